@@ -1,0 +1,83 @@
+"""One simulation in an HDF5 file of The Well's layout, read lazily."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from .arrays import Array
+from .errors import BadInput
+from .problem import Problem
+
+WHOLE = (slice(None), slice(None))
+
+
+@contextmanager
+def reading_hdf5(path: Path) -> Iterator[Any]:
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            yield file
+    except (OSError, KeyError) as error:
+        raise BadInput(
+            f"{path} cannot be read ({error}).", "Check that it is whole; copy, generate or import it again."
+        ) from error
+
+
+def components(file: Any) -> dict[str, tuple[Any, tuple[int, ...]]]:
+    """Every scalar field by name, as its array and its index on the trailing axes (`velocity_x`, say)."""
+    found = {}
+    for rank in range(3):
+        group = file[f"t{rank}_fields"]
+        for name, index in product(group.attrs["field_names"], product(range(2), repeat=rank)):
+            suffix = "_" + "".join("xy"[i] for i in index) if rank else ""
+            found[name + suffix] = (group[name], index)
+    return found
+
+
+@dataclass(frozen=True)
+class Simulation:
+    problem: Problem
+    path: Path
+    row: int  # which of the file's trajectories
+    frames: int
+
+    def read(self, start: int = 0, stop: int | None = None, region: tuple[slice, slice] = WHOLE) -> Array:
+        """Frames as float32 (time, field, x, y)."""
+        return self._stack(self.problem.fields, slice(start, stop), region)
+
+    def constants(self) -> Array:
+        """Constant input fields as float32 (constant, x, y)."""
+        if not self.problem.constants:
+            return np.zeros((0, *self.problem.grid), np.float32)
+        first: Array = self._stack(self.problem.constants, slice(0, 1), WHOLE)[0]
+        return first
+
+    def parameters(self) -> Array:
+        """This simulation's parameter values as float32 (parameter,)."""
+        if not self.problem.parameters:
+            return np.zeros(0, np.float32)
+        with reading_hdf5(self.path) as file:
+            scalars = [file["scalars"][name] for name in self.problem.parameters]
+            values = [s[self.row] if s.attrs["sample_varying"] else s[()] for s in scalars]
+        return np.array([np.ravel(value)[0] for value in values], np.float32)
+
+    def _stack(self, names: tuple[str, ...], times: slice, region: tuple[slice, slice]) -> Array:
+        extents = (self.frames, *self.problem.grid)
+        time, x, y = (len(range(n)[part]) for n, part in zip(extents, (times, *region), strict=True))
+        stacked = np.empty((time, len(names), x, y), np.float32)
+        with reading_hdf5(self.path) as file:
+            stored = components(file)
+            for channel, name in enumerate(names):
+                array, component = stored[name]
+                flags = array.attrs
+                # An axis that a field does not vary along is left out of the file, or has length 1.
+                index: list[int | slice] = [self.row] if flags["sample_varying"] else []
+                index += [times] if flags["time_varying"] else []
+                index += [r if v else slice(None) for r, v in zip(region, flags["dim_varying"], strict=True)]
+                stacked[:, channel] = array[(*index, *component)]
+        return stacked

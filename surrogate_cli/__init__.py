@@ -1,0 +1,1 @@
+"""The commands, the TUI, reports, and the workflows that join the stages."""

@@ -1,0 +1,94 @@
+"""What every command shares: options drawn from settings, `--json`, and the exit status of a failure."""
+
+import dataclasses
+import inspect
+import json
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import Annotated, Any, get_origin, get_type_hints
+
+import typer
+from surrogate_fields.errors import BadInput, SurrogateError
+from surrogate_fields.options import options_of
+
+from .terminal import Terminal
+
+Force = Annotated[bool, typer.Option("--force", help="Replace an earlier result that was made differently.")]
+_Json = Annotated[
+    bool, typer.Option("--json", help="Print one JSON object on stdout, and nothing else there.")
+]
+
+
+def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+
+
+def _options(settings: type) -> dict[str, inspect.Parameter]:
+    hints, parameters = get_type_hints(settings), {}
+    for flag, field in options_of(settings).items():
+        repeated = get_origin(hints[field.name]) is tuple
+        declared = typer.Option(flag, help=field.metadata["help"], metavar=field.metadata["metavar"])
+        annotation = Annotated[list[str] | None if repeated else hints[field.name], declared]  # type: ignore[valid-type]
+        parameters[field.name] = _keyword(field.name, annotation, None if repeated else field.default)
+    return parameters
+
+
+def _build(settings: type, values: dict[str, Any]) -> Any:
+    given = {field.name: values[field.name] for field in options_of(settings).values()}
+    return settings(**{k: tuple(v) if isinstance(v, list) else v for k, v in given.items() if v is not None})
+
+
+def explain_failure(error: BaseException) -> SurrogateError | None:
+    """The cause and cure of a failure that is not a bug."""
+    if isinstance(error, SurrogateError):
+        return error
+    if isinstance(error, KeyboardInterrupt):
+        return SurrogateError(
+            "Interrupted.", "What is finished is kept; the same command goes on from there."
+        )
+    if isinstance(error, OSError):
+        place = f"{error.filename}: " if error.filename else ""
+        return BadInput(
+            f"{place}{error.strerror or error}.", "Check the path, its permissions and the free space."
+        )
+    return None
+
+
+def as_typer_command(command: Callable[..., object]) -> Callable[..., None]:
+    """Wrap `command(terminal, ...)`, which returns the record that `--json` prints.
+
+    A parameter annotated with a settings dataclass becomes one option a field. Settings that share a
+    field's name share the option.
+    """
+    _, *declared = inspect.signature(command, eval_str=True).parameters.values()
+    groups = {p.name: p.annotation for p in declared if dataclasses.is_dataclass(p.annotation)}
+    plain = {p.name: _keyword(p.name, p.annotation, p.default) for p in declared if p.name not in groups}
+    expanded = {name: option for group in groups.values() for name, option in _options(group).items()}  # type: ignore[arg-type]
+
+    def wrapped(as_json: bool, **values: Any) -> None:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # `docker stop` and Slurm act like Ctrl-C
+        terminal, failure = Terminal(None if as_json else sys.stdout), None
+        try:
+            with terminal, redirect_stdout(sys.stderr):  # libraries print too
+                settings = {name: _build(group, values) for name, group in groups.items()}  # type: ignore[arg-type]
+                terminal.result = command(terminal, **{name: values[name] for name in plain}, **settings)
+        except (Exception, KeyboardInterrupt) as error:
+            failure = explain_failure(error)
+            if failure is None:
+                raise
+            terminal.fail(failure)
+        if as_json:
+            from surrogate_fields.records import to_plain
+
+            problem = {"error": {"cause": failure.cause, "cure": failure.cure}} if failure else {}
+            print(json.dumps(to_plain(terminal.result) | problem))
+        if failure:
+            raise typer.Exit(failure.exit_status)
+
+    parameters = [*(plain | expanded).values(), _keyword("as_json", _Json, False)]
+    wrapped.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapped.__annotations__ = {p.name: p.annotation for p in parameters}
+    wrapped.__doc__ = command.__doc__
+    return wrapped

@@ -1,0 +1,112 @@
+"""Drawing a stage's events and results with Rich. Text is never read as markup."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, TextIO
+
+from surrogate_fields.errors import SurrogateError
+from surrogate_fields.events import Event, Note, Progress
+
+if TYPE_CHECKING:
+    import rich.progress
+    from rich.console import Console
+
+LOG_INTERVAL = 15  # seconds between progress lines where there is no screen to redraw
+_CONTROL = dict.fromkeys((*range(10), *range(11, 32), *range(127, 160)), "�")
+
+
+def printable(text: object) -> str:
+    """Names come from users' files, and must not carry escape codes to the terminal."""
+    return str(text).translate(_CONTROL)
+
+
+def _console(file: TextIO | None) -> Console:
+    from rich.console import Console
+
+    width = None if file and file.isatty() else 200
+    return Console(file=file, quiet=file is None, width=width, markup=False, emoji=False, highlight=False)
+
+
+class Terminal:
+    """A `Reporter` that draws on stderr, with `say` and `table` for results on stdout."""
+
+    def __init__(self, stdout: TextIO | None) -> None:
+        self.result: object = {}  # what `--json` prints; set it before raising to keep it beside the error
+        self._stdout = stdout
+        self._tasks: dict[str, rich.progress.TaskID] = {}
+        self._logged = time.monotonic()
+
+    @cached_property
+    def _messages(self) -> Console:
+        return _console(sys.stderr)
+
+    @cached_property
+    def _bars(self) -> rich.progress.Progress:
+        from rich import progress
+
+        return progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeRemainingColumn(elapsed_when_finished=True),
+            progress.TextColumn("{task.fields[detail]}", markup=False),
+            console=self._messages,
+            refresh_per_second=4,
+            redirect_stdout=False,
+            disable=not self._messages.is_terminal,
+        )
+
+    def __enter__(self) -> Terminal:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._close_bars()
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Note):
+            self._messages.print(
+                printable(event.text), style="yellow" if event.warning else "", soft_wrap=True
+            )
+        elif isinstance(event, Progress):
+            self._advance(event)
+
+    def say(self, text: str) -> None:
+        self._close_bars()
+        _console(self._stdout).print(printable(text), soft_wrap=True)
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+        from rich import box
+        from rich.table import Table
+
+        self._close_bars()
+        table = Table(title=printable(title), title_justify="left", title_style="bold", box=box.SIMPLE_HEAD)
+        for heading in header:
+            table.add_column(printable(heading), overflow="fold")
+        for row in rows:
+            table.add_row(*map(printable, row))
+        _console(self._stdout).print(table)
+
+    def fail(self, error: SurrogateError) -> None:
+        self._messages.print(printable(f"Error: {error.cause}"), style="bold red", soft_wrap=True)
+        self._messages.print(printable(error.cure), soft_wrap=True)
+
+    def _advance(self, event: Progress) -> None:
+        name, detail = printable(event.task), printable(event.detail)
+        if name not in self._tasks:
+            self._bars.start()
+            self._tasks[name] = self._bars.add_task(name, total=event.total, completed=event.done, detail="")
+        self._bars.update(self._tasks[name], completed=event.done, total=event.total, detail=detail)
+        if not self._messages.is_terminal and time.monotonic() - self._logged > LOG_INTERVAL:
+            self._logged = time.monotonic()
+            self._messages.print(f"{name} {event.done / max(event.total, 1e-9):.0%} {detail}")
+
+    def _close_bars(self) -> None:
+        if self._tasks:
+            if self._messages.is_terminal:
+                self._bars.stop()
+            del self._bars
+            self._tasks.clear()
