@@ -42,7 +42,7 @@ def half_range(frames: Array) -> Array:
 
 
 def squared_errors(prediction: Array, truth: Array, scale: Array) -> Array:
-    """Mean squared error as (time, field) in units of `scale`; infinite where the prediction is not finite."""
+    """Mean squared error as (time, field) in units of `scale`; infinite where it would be NaN."""
     with np.errstate(invalid="ignore", over="ignore"):
         error = np.subtract(prediction, truth, dtype=np.float64)
         squares = np.einsum("tcxy,tcxy->tc", error, error) / (truth[0, 0].size * scale**2)
@@ -52,6 +52,13 @@ def squared_errors(prediction: Array, truth: Array, scale: Array) -> Array:
 def rmse(prediction: Array, truth: Array, given: int) -> float:
     """The headline score. `truth` holds the `given` frames and then the predicted ones."""
     return float(np.sqrt(squared_errors(prediction, truth[given:], half_range(truth)).mean()))
+
+
+def mean_by_step(curves: list[Array]) -> Array:
+    """The mean at each step, over the curves that are that long."""
+    return np.array(
+        [np.mean([c[step] for c in curves if step < len(c)]) for step in range(max(map(len, curves)))]
+    )
 
 
 @cache

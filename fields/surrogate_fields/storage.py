@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +14,11 @@ from .errors import BadInput
 WORK_FOLDER = Path("surrogate-work")
 LOCK_NAME = ".lock"
 DRAFT_SUFFIX = ".partial"
+
+
+def default_folder(name: str) -> Path:
+    """Where a problem's results go. Its name may come from a user's file, and cannot lead elsewhere."""
+    return WORK_FOLDER / (re.sub(r"[^\w.-]+", "-", name).strip(".-") or "problem")
 
 
 @contextmanager

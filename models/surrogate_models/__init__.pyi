@@ -1,0 +1,6 @@
+from .evaluation import evaluate as evaluate
+from .loading import Run as Run
+from .loading import load_run as load_run
+from .networks.spec import NetworkSpec as NetworkSpec
+from .settings import TrainSettings as TrainSettings
+from .training.stage import train as train

@@ -1,0 +1,1 @@
+"""What the default recipe finds out from the training data before it trains."""

@@ -1,0 +1,68 @@
+"""What is learnt from the data before any network is trained, and said to the user as it is found."""
+
+import math
+from dataclasses import replace
+
+from surrogate_fields.events import Note, Reporter
+from surrogate_fields.scores import half_range
+
+from ..blueprint import Blueprint
+from ..parts.scaling import Scaling
+from ..settings import TrainSettings
+from ..training.data import TrainingData
+from .core_fit import fit_core
+from .statistics import find_laws, fit_scaling, measure
+
+_LAWS = {"constant": "constant", "linear": "linear in time"}
+
+
+class Survey:
+    def __init__(self, data: TrainingData, settings: TrainSettings, report: Reporter) -> None:
+        self.data, self._report = data, report
+        self.findings: list[str] = []
+        problem = data.problem
+        self.clips = data.sample(settings.history or data.longest_history)
+        self.statistics = measure(self.clips)
+        relative_noise = self.statistics.noise / self.statistics.spread
+        self.say(f"Noise: at most {relative_noise.max():.1e} of a field's spread.")
+
+        longest = settings.history or data.longest_history
+        laws = (
+            (None,) * len(problem.fields) if "laws" in settings.without else find_laws(data, self.statistics)
+        )
+        laws = tuple(
+            None if law == "linear" and longest == 1 else law for law in laws
+        )  # a slope takes two frames
+        held = [
+            f"the mean of {name} is {_LAWS[law]}"
+            for name, law in zip(problem.fields, laws, strict=True)
+            if law
+        ]
+        self.say(f"Conservation: {'; '.join(held) or 'no law found'}.")
+
+        self.blueprint = Blueprint(problem, settings.history or (2 if "linear" in laws else 1), laws)
+        self.scaling = Scaling(replace(self.blueprint, history=longest))
+        fit_scaling(self.scaling, data, self.clips, self.statistics)
+        self.persistence = data.validate(None)
+        histories, scheduled = (
+            range(self.blueprint.history, longest + 1),
+            "scheduling" not in settings.without,
+        )
+        self.core = fit_core(self.blueprint, self.scaling, data, self.clips, histories, scheduled)
+        if self.core:
+            self.say(
+                f"Linear core: validation RMSE {self.core.validation.rmse:.2g} from {self.core.stepper.history} "
+                f"frame(s), against {self.persistence.rmse:.2g} for persistence."
+            )
+
+    @property
+    def noise_floor(self) -> float:
+        """The RMSE that noise in the validation data gives a perfect model."""
+        ratios = [
+            self.statistics.noise / half_range(t) for cases in self.data.validation_cases for t in cases.truth
+        ]
+        return sum(math.sqrt((ratio**2).mean()) for ratio in ratios) / len(ratios)
+
+    def say(self, finding: str) -> None:
+        self.findings.append(finding)
+        self._report(Note(finding))

@@ -1,0 +1,150 @@
+"""Scoring a run's rollouts beside the baselines."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from surrogate_fields.arrays import Array
+from surrogate_fields.dataset import Dataset, open_dataset
+from surrogate_fields.errors import BadInput
+from surrogate_fields.events import Progress, Reporter, silent
+from surrogate_fields.problem import Problem
+from surrogate_fields.records import parse_record, to_plain, write_record
+from surrogate_fields.scores import Quantity, RolloutScores, mean_by_step, score_rollout, tracked_quantity
+from surrogate_fields.storage import committed, locked
+from surrogate_fields.user_code import load_object
+
+from .devices import choose_device
+from .loading import Run, load_run
+from .parts.learned import RangeScaled
+from .results import CORE_ALONE, FUTURE_SCALING, MODEL, PERSISTENCE, Evaluation, Scores, SplitScores
+from .rollout import Cases, cases_of
+
+
+def evaluate(
+    run: str | Path | Run | None = None,
+    data: str | Path | Dataset | None = None,
+    *,
+    quantity: str | Callable[[Array], float] | None = None,
+    splits: Iterable[str] | None = None,
+    device: str = "auto",
+    report: Reporter = silent,
+) -> Evaluation:
+    """Score the test and OOD splits, and save the record in the run folder.
+
+    `quantity`, a function or FILE.py:NAME, maps one frame (field, x, y) to the number whose drift is scored.
+    """
+    run = load_run(run)
+    dataset = run.dataset() if data is None else open_dataset(data)
+    _require_same_problem(run.problem, dataset)
+    names = list(splits or dataset.scored_splits)
+    if not names:
+        raise BadInput(f"{dataset.path} has no test or OOD simulations.", "Add some, or name another --data.")
+    label, measure = _quantity(quantity, run.problem)
+    predictors = _predictors(run, choose_device(device))
+    total, done = sum(len(dataset[name]) for name in names), 0
+    results, examples = {}, {}
+    for name in names:
+        scored: dict[str, list[RolloutScores]] = defaultdict(list)
+        for cases in cases_of(dataset[name], run.stepper.history):
+            if cases.truth.shape[1] <= cases.given:
+                raise BadInput(
+                    f"A simulation in '{name}' has {cases.truth.shape[1]} frames, and this model is given {cases.given}.",
+                    "Evaluate on longer simulations, or train with a shorter --history.",
+                )
+            for row, predict in predictors.items():
+                report(Progress("Evaluating", done, total, name))
+                predictions = predict(cases)
+                examples.setdefault(f"{name}/truth", cases.truth[0].copy())
+                examples.setdefault(f"{name}/prediction", predictions[0].copy())
+                for prediction, truth in zip(predictions, cases.truth, strict=True):
+                    scored[row].append(score_rollout(prediction, truth, cases.given, run.problem, measure))
+            done += len(cases.truth)
+        results[name] = _summarise_split(
+            scored, len(examples[f"{name}/truth"]) - len(examples[f"{name}/prediction"])
+        )
+    report(Progress("Evaluating", total, total))
+    run.stepper.cpu()
+
+    checksum = dataset.checksum(*names)
+    stem = "evaluation" if data is None and splits is None else f"evaluation-{checksum}"
+    evaluation = Evaluation(run.problem, label, run.checksum, checksum, results, f"{stem}.npz")
+    with locked(run.path):
+        with committed(run.path / evaluation.examples) as draft, draft.open("wb") as file:
+            np.savez(file, allow_pickle=False, **examples)
+        write_record(run.path / f"{stem}.json", evaluation)
+    return parse_record(json.dumps(to_plain(evaluation)), Evaluation, stem)
+
+
+def _require_same_problem(trained: Problem, dataset: Dataset) -> None:
+    for name in ("grid", "boundaries", "fields", "constants", "parameters", "spacing", "frame_time"):
+        ours, theirs = getattr(trained, name), getattr(dataset.problem, name)
+        if not (np.allclose(ours, theirs, 1e-4, 0) if name in ("spacing", "frame_time") else ours == theirs):
+            raise BadInput(
+                f"The model was trained with {name.replace('_', ' ')} {ours}, and {dataset.path} has {theirs}.",
+                "Evaluate on data of the same problem, or train on this data.",
+            )
+
+
+def _quantity(quantity: str | Callable[[Array], float] | None, problem: Problem) -> tuple[str, Quantity]:
+    if quantity is None:
+        return problem.quantity.label, tracked_quantity
+    function = load_object(quantity) if isinstance(quantity, str) else quantity
+
+    def measure(frames: Array, _: Problem) -> Array:
+        try:
+            return np.array([float(function(frame)) for frame in frames.astype(np.float64)])
+        except Exception as error:
+            raise BadInput(
+                f"The quantity {quantity} failed ({error!r}).",
+                "It must take one frame shaped (field, x, y) and return one number.",
+            ) from error
+
+    return getattr(function, "__name__", "quantity"), measure
+
+
+def _predictors(run: Run, device: torch.device) -> dict[str, Callable[[Cases], Array]]:
+    stepper = run.stepper.to(device)
+    predictors: dict[str, Callable[[Cases], Array]] = {MODEL: lambda cases: cases.predict(stepper)}
+    if isinstance(learned := stepper.learned, RangeScaled):
+        predictors[FUTURE_SCALING] = lambda cases: cases.predict(
+            stepper, learned.range_of(torch.from_numpy(cases.truth).to(device))
+        )
+    if core := run.core():
+        predictors[CORE_ALONE] = lambda cases: cases.predict(core.to(device))
+    predictors[PERSISTENCE] = Cases.persist
+    return predictors
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _summarise_split(scored: dict[str, list[RolloutScores]], given: int) -> SplitScores:
+    first = scored[MODEL]
+    return SplitScores(
+        simulations=len(first),
+        given=given,
+        steps=max(len(scores.rmse_by_step) for scores in first),
+        rows={row: _summarise(scores) for row, scores in scored.items()},
+        true_spectrum=np.mean([scores.true_spectrum for scores in first], axis=0).tolist(),
+        true_example_quantity=first[0].true_quantity.tolist(),
+    )
+
+
+def _summarise(simulations: list[RolloutScores]) -> Scores:
+    def each(name: str) -> list[Any]:
+        return [getattr(scores, name) for scores in simulations]
+
+    means = ("rmse", "rmse_by_field", "spectral_similarity", "spectral_similarity_without_mean")
+    means_too = ("log_spectrum_error", "horizon", "spectrum")
+    curves = ("rmse_by_step", "spectral_similarity_by_step", "drift_by_step")
+    averaged = {name: np.mean(each(name), axis=0).tolist() for name in means + means_too}
+    return Scores(
+        **(averaged | {name: mean_by_step(each(name)).tolist() for name in curves}),
+        rmse_std=float(np.std(each("rmse"))),
+        rmse_by_simulation=each("rmse"),
+        worst_drift=float(max(drift.max() for drift in each("drift_by_step"))),
+        example_quantity=simulations[0].quantity.tolist(),
+    )

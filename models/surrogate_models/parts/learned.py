@@ -1,0 +1,117 @@
+"""The network, with what it is shown and how its answer becomes an increment."""
+
+import torch
+from torch import Tensor, nn
+
+from ..blueprint import Blueprint, NetworkPlan
+from ..networks import build_network
+from ..networks.spec import NetworkSpec
+from .potential import PotentialGradient
+from .scaling import Window
+
+MEMORY_RATES = (0.08, 0.8)  # slowest and fastest share of the memory that a step rewrites
+
+
+def _context(window: Window) -> list[Tensor]:
+    """Constants and conditions, as planes."""
+    planes = [] if window.constants is None else [window.constants]
+    if window.conditions is not None:
+        planes.append(window.conditions[..., None, None].expand(-1, -1, *window.history.shape[-2:]))
+    return planes
+
+
+class Learned(nn.Module):
+    """Gives the scaled increment and the next memory."""
+
+    memory_shape: tuple[int, ...] | None = None
+    bfloat16 = False  # training sets this where the hardware is fast at it
+
+    def __init__(self, blueprint: Blueprint, plan: NetworkPlan, inputs: int, outputs: int) -> None:
+        super().__init__()
+        problem, self.plan = blueprint.problem, plan
+        inputs += len(problem.constants) + blueprint.conditions
+        self.spec = NetworkSpec(inputs, outputs, problem.grid, problem.boundaries, plan.size, plan.width)
+        self.network = build_network(plan.model, self.spec)
+
+    def ask(self, planes: list[Tensor]) -> Tensor:
+        if not (self.training and self.bfloat16):
+            return self.network(torch.cat(planes, 1))  # type: ignore[no-any-return]
+        inputs = torch.cat(planes, 1).to(torch.bfloat16, memory_format=torch.channels_last)
+        with torch.autocast(inputs.device.type, torch.bfloat16):
+            answer: Tensor = self.network(inputs)
+        return answer.to(torch.float32, memory_format=torch.contiguous_format)
+
+
+class Residual(Learned):
+    """The default recipe's: whitened inputs, a leaky memory, and an answer sized to what is left to learn."""
+
+    whitening: Tensor
+    answer_scale: Tensor
+    rates: Tensor
+    backdrop: Tensor
+
+    def __init__(self, blueprint: Blueprint, plan: NetworkPlan) -> None:
+        problem, fields = blueprint.problem, len(blueprint.problem.fields)
+        seen, backdrops = (blueprint.history + 2 * plan.potential) * fields, fields * plan.backdrop
+        super().__init__(blueprint, plan, seen + backdrops + plan.memory, fields + plan.memory)
+        self.fields = fields
+        self.potential = PotentialGradient(problem) if plan.potential else None
+        self.memory_shape = (plan.memory, *problem.grid) if plan.memory else None
+        self.register_buffer("whitening", torch.eye(seen))
+        self.register_buffer("answer_scale", torch.ones(self.fields, 1, 1))
+        self.register_buffer("backdrop", torch.zeros(1, backdrops, *problem.grid))
+        slowest, fastest = MEMORY_RATES
+        rates = slowest * (fastest / slowest) ** torch.linspace(0, 1, plan.memory)
+        self.register_buffer("rates", rates[:, None, None])
+
+    def features(self, window: Window) -> tuple[Tensor, Tensor | None]:
+        """What is whitened, as (batch, channel, x, y), and the amplitude that it was divided by."""
+        slots, amplitude = window.slots, None
+        if self.plan.scaling == "amplitude":
+            slots = slots - slots.mean((-2, -1), keepdim=True)
+            amplitude = (slots[:, -1].square().mean((1, 2, 3), keepdim=True) + 1e-20).sqrt()
+            slots = slots / amplitude[:, None]
+        seen = slots.flatten(1, 2)
+        if self.potential is not None:
+            seen = torch.cat([seen, self.potential(slots[:, -1])], 1)
+        return seen, amplitude
+
+    def forward(
+        self, window: Window, memory: Tensor | None, backdrop: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        seen, amplitude = self.features(window)
+        planes = [(self.whitening @ seen.flatten(2)).view_as(seen), *_context(window)]
+        if self.plan.backdrop:
+            planes.append(self.backdrop.expand(seen.shape[0], -1, -1, -1) if backdrop is None else backdrop)
+        if memory is None:
+            answer = self.ask(planes)
+        else:
+            answer, proposal = self.ask([*planes, memory]).split([self.fields, self.plan.memory], 1)
+            memory = memory + self.rates * (2 * proposal.tanh() - memory)
+        return answer * (self.answer_scale if amplitude is None else self.answer_scale * amplitude), memory
+
+
+class RangeScaled(Learned):
+    """The paper's: frames scaled to [-1, 1] in, the increment out.
+
+    The memory holds each field's middle and half range. Zeros mean "take them from this window", which is all
+    that a deployed model can do; the paper takes them from the whole simulation.
+    """
+
+    spread: Tensor
+
+    def __init__(self, blueprint: Blueprint, plan: NetworkPlan) -> None:
+        fields = len(blueprint.problem.fields)
+        super().__init__(blueprint, plan, blueprint.history * fields, fields)
+        self.memory_shape = (2, fields, 1, 1)
+        self.register_buffer("spread", torch.ones(fields, 1, 1))
+
+    def range_of(self, frames: Tensor) -> Tensor:
+        """The memory that scales (batch, time, field, x, y) to [-1, 1]."""
+        high, low = frames.amax((1, 3, 4), keepdim=True), frames.amin((1, 3, 4), keepdim=True)
+        return torch.cat([(high + low) / 2, torch.where(high > low, (high - low) / 2, self.spread)], 1)
+
+    def forward(self, window: Window, memory: Tensor, backdrop: None) -> tuple[Tensor, Tensor]:
+        memory = torch.where(memory[:, 1:] > 0, memory, self.range_of(window.history))
+        scaled = (window.history - memory[:, :1]) / memory[:, 1:]
+        return self.ask([scaled.flatten(1, 2), *_context(window)]) * (memory[:, 1] / self.spread), memory

@@ -1,0 +1,65 @@
+"""From physical units to numbers of order one."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ..blueprint import Blueprint
+
+
+class Window(NamedTuple):
+    history: Tensor  # (batch, L, field, x, y), physical
+    slots: Tensor  # the same shape, scaled: each frame less the next, and the last less the centre
+    conditions: Tensor | None  # (batch, condition), about -1 to 1
+    constants: Tensor | None  # (batch, constant, x, y), scaled
+
+
+def mean_slope(history: Tensor) -> Tensor:
+    """How much each field's mean grows a frame, as (batch, field). Subtracting first keeps the digits."""
+    return (history[:, -1] - history[:, 0]).mean((-2, -1)) / (history.shape[1] - 1)
+
+
+class Scaling(nn.Module):
+    centre: Tensor
+    spread: Tensor
+    constant_centre: Tensor
+    constant_spread: Tensor
+    condition_centre: Tensor
+    condition_spread: Tensor
+    growth_limits: Tensor
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        self.growing = blueprint.growing
+        shapes = {
+            "": (len(blueprint.problem.fields), 1, 1),
+            "constant_": (len(blueprint.problem.constants), 1, 1),
+            "condition_": (blueprint.conditions,),
+        }
+        for prefix, shape in shapes.items():
+            self.register_buffer(f"{prefix}centre", torch.zeros(shape))
+            self.register_buffer(f"{prefix}spread", torch.ones(shape))
+        self.register_buffer("growth_limits", torch.tensor([[-1.0], [1.0]]).repeat(1, len(self.growing)))
+
+    def forward(self, history: Tensor, constants: Tensor | None, parameters: Tensor | None) -> Window:
+        # Differences of neighbouring frames are nearly exact in float32, whatever the field's offset.
+        slots = history[:, -1:] - self.centre
+        if history.shape[1] > 1:
+            slots = torch.cat([history[:, :-1] - history[:, 1:], slots], 1)
+        conditions = self.conditions(history, parameters)
+        if conditions is not None:
+            conditions = (conditions - self.condition_centre) / self.condition_spread
+        if constants is not None:
+            constants = (constants - self.constant_centre) / self.constant_spread
+        return Window(history, slots * self.spread.reciprocal(), conditions, constants)
+
+    def conditions(self, history: Tensor, parameters: Tensor | None) -> Tensor | None:
+        if not self.growing:
+            return parameters
+        slope, mean = mean_slope(history), history[:, -1].mean((-2, -1))
+        growth = slope / torch.where(mean == 0, 1.0, mean)
+        if len(self.growing) < history.shape[2]:
+            growth = growth[:, self.growing]
+        growth = torch.minimum(torch.maximum(growth, self.growth_limits[0]), self.growth_limits[1])
+        return growth if parameters is None else torch.cat([parameters, growth], 1)

@@ -1,0 +1,46 @@
+"""What the training loop asks of a recipe."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from ..discovery.survey import Survey
+from ..settings import TrainSettings
+from ..stepper import Stepper
+from ..training.data import TrainingData, Validation
+
+
+class Recipe(nn.Module, ABC):
+    """Calling it draws the next batch and gives the loss; DistributedDataParallel wraps that call."""
+
+    optimizer: torch.optim.Optimizer
+    batch: int
+    clip: float  # the gradient's largest norm
+    may_fall_back: bool  # on a baseline that validates better
+    natural_steps: int | None = None  # the length of a run that was given no budget, if not by the clock
+    natural_rounds: int = 0
+
+    def __init__(self, stepper: Stepper, data: TrainingData, settings: TrainSettings) -> None:
+        super().__init__()
+        self.stepper, self.data, self.settings = stepper, data, settings
+
+    @staticmethod
+    @abstractmethod
+    def design(survey: Survey, settings: TrainSettings) -> Stepper | None:
+        """The untrained stepper, or None if the linear core leaves nothing to learn."""
+
+    @abstractmethod
+    def begin_round(self, progress: float, seed: Sequence[int], places: range) -> None:
+        """Start a stretch whose batches depend only on `seed`. This process takes `places` of each batch."""
+
+    @abstractmethod
+    def learning_rate(self, progress: float, step: int) -> float: ...
+
+    @abstractmethod
+    def forward(self) -> Tensor: ...
+
+    def merit(self, validation: Validation) -> float:
+        """What the checkpoint is chosen by; lower is better."""
+        return validation.rmse

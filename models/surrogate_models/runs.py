@@ -1,0 +1,81 @@
+"""Run folders and their records, readable without torch."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from surrogate_fields.errors import BadInput
+from surrogate_fields.records import read_record, write_record
+from surrogate_fields.storage import WORK_FOLDER
+
+from .blueprint import Blueprint
+from .settings import Round, TrainSettings
+
+FORMAT_VERSION = 1
+RECORD = "run.json"
+WEIGHTS = "weights.safetensors"  # the best so far, with its blueprint
+CORE = "core.safetensors"  # the linear core alone, which every table shows
+CHECKPOINT = "checkpoint.safetensors"  # where training goes on from; removed at the end
+SNAPSHOTS = "snapshots"
+OWNED = ("*.safetensors", SNAPSHOTS, "evaluation*.json", "evaluation*.npz", "export.json")
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    step: int
+    loss: float | None  # None where it was not finite
+    validation: float | None = None
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    settings: TrainSettings
+    dataset: str  # relative to the run folder, so that the two can move together
+    dataset_checksum: str  # of the training and validation values
+    model_checksum: str | None  # of the user's own network file
+    versions: dict[str, str]
+    device: str
+    threads: int
+    blueprint: Blueprint | None = None  # of the best stepper so far
+    findings: tuple[str, ...] = ()
+    noise: tuple[float, ...] = ()  # standard deviation of each field's noise, in physical units
+    parameter_count: int = 0
+    training_simulations: int = 0
+    validation_simulations: int = 0
+    validation_rmse: float | None = None
+    validation_rmse_by_step: tuple[float | None, ...] = ()
+    baselines: dict[str, float | None] = field(default_factory=dict)  # their validation RMSE
+    rounds: tuple[Round, ...] = ()
+    curve: tuple[CurvePoint, ...] = ()
+    seconds: float = 0.0
+    complete: bool = False
+    format_version: int = FORMAT_VERSION
+
+    @property
+    def steps(self) -> int:
+        return sum(stretch.steps for stretch in self.rounds)
+
+
+def read_run(folder: Path) -> RunRecord:
+    return read_record(folder / RECORD, RunRecord, FORMAT_VERSION)
+
+
+def write_run(folder: Path, record: RunRecord) -> None:
+    write_record(folder / RECORD, record)
+
+
+def list_runs(work: Path = WORK_FOLDER) -> list[Path]:
+    """Run folders under `work`, the latest first."""
+    records = [*work.glob(f"*/{RECORD}"), *work.glob(f"*/*/{RECORD}")]
+    return [path.parent for path in sorted(records, key=lambda path: -path.stat().st_mtime)]
+
+
+def find_run(path: str | Path | None) -> Path:
+    """The run folder at `path` or just inside it; the latest under the work folder if `path` is None."""
+    if path is None:
+        if runs := list_runs():
+            return runs[0]
+        raise BadInput(f"There is no run under {WORK_FOLDER}.", "Train one, or name a run folder.")
+    for folder in (Path(path), Path(path) / "run"):
+        if (folder / RECORD).is_file():
+            return folder
+    raise BadInput(f"{path} is not a run folder.", "Name a folder that `surrogate train` wrote.")

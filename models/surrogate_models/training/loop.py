@@ -1,0 +1,156 @@
+"""Rounds of updates, each ending in a checkpoint and some in a validation."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from surrogate_fields.errors import SurrogateError
+from surrogate_fields.events import Measurement, Note, Preview, Progress, Reporter
+from torch import nn
+
+from ..recipes.recipe import Recipe
+from ..runs import CHECKPOINT, SNAPSHOTS, WEIGHTS, CurvePoint, RunRecord, write_run
+from ..settings import Round
+from ..stepper import Stepper
+from ..weights import save_stepper
+from .checkpoint import Checkpoint, Standing
+from .data import Validation
+from .schedule import Schedule, falls_on
+from .team import Team
+
+MOST_SETBACKS = 6
+REPORT_INTERVAL = 0.25  # seconds
+
+
+class _Diverged(Exception):
+    pass
+
+
+def with_best(record: RunRecord, stepper: Stepper, validation: Validation) -> RunRecord:
+    return replace(
+        record,
+        blueprint=stepper.blueprint,
+        parameter_count=sum(parameter.numel() for parameter in stepper.parameters()),
+        validation_rmse=validation.rmse,
+        validation_rmse_by_step=tuple(validation.by_step.tolist()),
+    )
+
+
+class Loop:
+    def __init__(
+        self,
+        folder: Path,
+        recipe: Recipe,
+        standing: Standing,
+        schedule: Schedule,
+        team: Team,
+        report: Reporter,
+    ) -> None:
+        self.folder, self.recipe, self.standing = folder, recipe, standing
+        self.schedule, self.team, self.report = schedule, team, report
+        self.loss: nn.Module = recipe
+        if team.size > 1:
+            self.loss = nn.parallel.DistributedDataParallel(recipe, find_unused_parameters=True)
+        self._reported = -math.inf
+
+    def run(self) -> RunRecord:
+        good = self._checkpoint()
+        while (index := len(self.standing.record.rounds)) < self.schedule.rounds:
+            try:
+                steps, loss = self._updates(index)
+            except (_Diverged, torch.OutOfMemoryError) as trouble:
+                good.restore_weights(self.recipe.stepper)
+                good.restore_optimizer(self.recipe.optimizer)
+                self._retreat(trouble)
+                continue
+            self._close_round(index, steps, loss)
+            good = self._checkpoint()
+        return self.standing.record
+
+    def _updates(self, index: int) -> tuple[int, float | None]:
+        recipe, schedule, standing = self.recipe, self.schedule, self.standing
+        seed, progress = (recipe.settings.seed, index, standing.setbacks), schedule.progress(index)
+        torch.manual_seed(hash(seed))
+        recipe.batch = standing.batch or recipe.batch
+        recipe.train().begin_round(progress, seed, self.team.places(recipe.batch))
+        deadline, before, losses = schedule.deadline(index), standing.record.steps, list[float]()
+        while self.team.agree(schedule.goes_on(index, len(losses), deadline)):
+            step = before + len(losses)
+            for group in recipe.optimizer.param_groups:
+                group["lr"] = recipe.learning_rate(progress, step) / 2**standing.setbacks
+            recipe.optimizer.zero_grad()
+            loss = self.loss()
+            loss.backward()
+            if not nn.utils.clip_grad_norm_(
+                recipe.stepper.parameters(), min(recipe.clip, 1e30), foreach=True
+            ).isfinite():
+                raise _Diverged
+            recipe.optimizer.step()
+            losses.append(loss.item())
+            self._show(index, step + 1, losses)
+        return len(losses), sum(losses) / len(losses) if losses else None
+
+    def _retreat(self, trouble: Exception) -> None:
+        if isinstance(trouble, _Diverged):
+            self.standing = replace(self.standing, setbacks=self.standing.setbacks + 1)
+            if self.standing.setbacks > MOST_SETBACKS:
+                raise SurrogateError(
+                    f"Training diverged {MOST_SETBACKS} times; the best model so far is kept in {self.folder}.",
+                    "Train again with a lower --learning-rate.",
+                )
+            self.report(Note("The loss was not finite: back to the last good state, at half the rate.", True))
+        elif self.recipe.batch == 1 or self.team.size > 1:
+            raise SurrogateError(
+                f"The GPU ran out of memory with a batch of {self.recipe.batch}.",
+                "Lower --batch, use --size small, or thin the grid.",
+            ) from trouble
+        else:
+            self.standing = replace(self.standing, batch=self.recipe.batch // 2)
+            self.report(
+                Note(f"The GPU ran out of memory: going on with a batch of {self.standing.batch}.", True)
+            )
+
+    def _show(self, index: int, step: int, losses: list[float]) -> None:
+        elapsed = self.schedule.elapsed
+        if elapsed - self._reported >= REPORT_INTERVAL:
+            self._reported, recent, best = elapsed, losses[-20:], self.standing.record.validation_rmse
+            detail = f"step {step:,}" + (f", best validation RMSE {best:.3g}" if best is not None else "")
+            self.report(Measurement("loss", step, sum(recent) / len(recent)))
+            self.report(Progress("Training", self.schedule.done(index, len(losses)), 1, detail))
+
+    def _close_round(self, index: int, steps: int, loss: float | None) -> None:
+        validates, step = self.team.agree(self.schedule.validates(index)), self.standing.record.steps + steps
+        rmse = self._validate(step) if validates and self.team.leads else None
+        if self.team.leads and falls_on(index, self.schedule.rounds, self.recipe.settings.snapshots):
+            save_stepper(self.folder / SNAPSHOTS / f"{step:09d}.safetensors", self.recipe.stepper)
+        record = self.standing.record
+        record = replace(
+            record,
+            rounds=(*record.rounds, Round(steps, validates)),
+            curve=(*record.curve, CurvePoint(step, loss, rmse)),
+            seconds=self.schedule.elapsed,
+        )
+        self.standing = replace(self.standing, record=record)
+
+    def _validate(self, step: int) -> float:
+        began, stepper = self.schedule.elapsed, self.recipe.stepper
+        validation = self.recipe.data.validate(stepper)
+        merit, best = self.recipe.merit(validation), self.standing.best_merit
+        if best is None or merit < best:
+            save_stepper(self.folder / WEIGHTS, stepper)
+            record = with_best(self.standing.record, stepper, validation)
+            self.standing = replace(
+                self.standing, record=record, best_merit=merit if math.isfinite(merit) else None
+            )
+        self.report(Measurement("validation", step, validation.rmse))
+        self.report(Preview(validation.truth, validation.prediction, f"step {len(validation.by_step)}"))
+        self.schedule.note_validation(self.schedule.elapsed - began)
+        return validation.rmse
+
+    def _checkpoint(self) -> Checkpoint:
+        checkpoint = Checkpoint.of(self.standing, self.recipe.stepper, self.recipe.optimizer)
+        if self.team.leads:
+            checkpoint.write(self.folder / CHECKPOINT)
+            write_run(self.folder, self.standing.record)
+        return checkpoint

@@ -1,0 +1,145 @@
+"""Batches for unrolled training.
+
+Each place in the batch follows a few streams in turn. A stream walks through one simulation a few frames at a
+time, carrying the model's memory and at times its own predictions. So a short unroll meets the states of a
+long rollout at no extra cost.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..blueprint import Symmetry
+from ..parts.learned import Residual
+from ..stepper import Stepper
+from .data import TrainingData
+from .symmetry import apply_symmetry
+
+STREAMS_A_PLACE = 6
+FROM_THE_START = 0.5  # rollouts begin in the first frames, which uniform draws seldom reach
+LIFETIME = 40  # frames, on average
+CROP_MARGIN = 8  # cells at a cut edge, where the truth stands in for the neighbours
+
+
+class Batch(NamedTuple):
+    history: Tensor
+    future: Tensor  # (batch, unroll, field, x, y)
+    memory: Tensor | None
+    constants: Tensor | None
+    parameters: Tensor | None
+    backdrop: Tensor | None
+    inside: Tensor | None  # 1 where a crop's prediction counts
+
+
+@dataclass
+class _Stream:
+    simulation: int
+    time: int  # of the window's first frame
+    moves: list[Symmetry]
+    offset: tuple[int, int]
+    memory: Tensor | None = None
+    history: Tensor | None = None
+    constants: Tensor | None = None
+
+
+class Streams:
+    def __init__(
+        self,
+        data: TrainingData,
+        stepper: Stepper,
+        places: Iterable[int],
+        seed: Sequence[int],
+        unroll: int,
+        carry: float,
+        crop: tuple[int, int],
+    ) -> None:
+        self.data, self.stepper, self.carry, self.crop = data, stepper, carry, crop
+        self.unroll = min(unroll, min(data.lengths) - stepper.history)
+        self.periodic = [boundary == "periodic" for boundary in data.problem.boundaries]
+        self.shares = np.array(data.lengths) / sum(data.lengths)
+        # A generator for each place, so that it draws the same whichever process it falls to.
+        self.generators = [np.random.default_rng([*seed, place]) for place in places]
+        self.queues = [deque(self._begin(rng) for _ in range(STREAMS_A_PLACE)) for rng in self.generators]
+
+    def _begin(self, rng: np.random.Generator) -> _Stream:
+        simulation = int(rng.choice(len(self.shares), p=self.shares))
+        time = 0 if rng.random() < FROM_THE_START else int(rng.integers(self._last_start(simulation) + 1))
+        moves = [symmetry for symmetry in self.stepper.blueprint.symmetries if rng.random() < 0.5]
+        x, y = (
+            int(
+                rng.integers(side)
+                if wraps
+                else np.clip(rng.integers(-size // 2, side - size // 2), 0, side - size)
+            )
+            for side, size, wraps in zip(self.data.problem.grid, self.crop, self.periodic, strict=True)
+        )
+        return _Stream(simulation, time, moves, (x, y))
+
+    def _last_start(self, simulation: int) -> int:
+        return self.data.lengths[simulation] - self.stepper.history - self.unroll
+
+    def _view(self, stream: _Stream, planes: Tensor, signed: bool = True) -> Tensor:
+        for symmetry in stream.moves:
+            planes = apply_symmetry(planes, symmetry, signed)
+        planes = planes.roll([-cells for cells in stream.offset], (-2, -1))
+        return planes[..., : self.crop[0], : self.crop[1]]
+
+    def _inside(self, stream: _Stream) -> Tensor:
+        inside = torch.ones(1, *self.crop, device=self.data.device)
+        for axis, (side, size, start) in enumerate(
+            zip(self.data.problem.grid, self.crop, stream.offset, strict=True)
+        ):
+            if size < side and (self.periodic[axis] or start > 0):
+                inside.narrow(axis + 1, 0, CROP_MARGIN).zero_()
+            if size < side and (self.periodic[axis] or start + size < side):
+                inside.narrow(axis + 1, size - CROP_MARGIN, CROP_MARGIN).zero_()
+        return inside
+
+    def draw(self) -> Batch:
+        data, length, learned = self.data, self.stepper.history, self.stepper.learned
+        assert isinstance(learned, Residual)
+        streams = [queue[0] for queue in self.queues]
+        frames = torch.stack(
+            [self._view(s, data.frames(s.simulation, s.time, s.time + length + self.unroll)) for s in streams]
+        )
+        for row, stream in enumerate(streams):
+            if stream.history is not None:
+                frames[row, :length] = stream.history
+            if stream.memory is None and learned.plan.memory:
+                stream.memory = frames.new_zeros(learned.plan.memory, *self.crop)
+            if stream.constants is None and data.problem.constants:
+                stream.constants = self._view(
+                    stream, data.constants(stream.simulation).to(data.device), False
+                )
+        parameters = data.parameters[[s.simulation for s in streams]].to(data.device)
+        return Batch(
+            history=frames[:, :length],
+            future=frames[:, length:],
+            memory=_stack(s.memory for s in streams),
+            constants=_stack(s.constants for s in streams),
+            parameters=parameters if parameters.numel() else None,
+            backdrop=_stack(self._view(s, learned.backdrop[0]) for s in streams if learned.plan.backdrop),
+            inside=_stack(self._inside(s) for s in streams if self.crop != data.problem.grid),
+        )
+
+    def advance(self, history: Tensor, memory: Tensor | None) -> None:
+        """Move on the streams of the last batch, given where the model's unroll ended."""
+        for row, (queue, rng) in enumerate(zip(self.queues, self.generators, strict=True)):
+            stream = queue.popleft()
+            stream.time += self.unroll
+            if stream.time > self._last_start(stream.simulation) or rng.random() < self.unroll / LIFETIME:
+                stream = self._begin(rng)
+            else:
+                stream.memory = None if memory is None else memory[row].detach()
+                stream.history = history[row].detach() if rng.random() < self.carry else None
+            queue.append(stream)
+
+
+def _stack(rows: Iterable[Tensor | None]) -> Tensor | None:
+    present = [row for row in rows if row is not None]
+    return torch.stack(present) if present else None
