@@ -3,5 +3,9 @@ from .dataset import open_dataset as open_dataset
 from .errors import BadInput as BadInput
 from .errors import CheckFailed as CheckFailed
 from .errors import SurrogateError as SurrogateError
+from .importing.inspection import Inspection as Inspection
+from .importing.inspection import inspect_files as inspect_files
+from .importing.settings import ImportSettings as ImportSettings
+from .importing.stage import import_files as import_files
 from .problem import Problem as Problem
 from .simulation import Simulation as Simulation

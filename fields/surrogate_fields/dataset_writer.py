@@ -1,21 +1,19 @@
 """Making a dataset folder that passes as complete only once it is."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import yaml
 
 from .dataset import MANIFEST, Dataset, Manifest, read_manifest
 from .moments import Moments
 from .records import to_plain, write_record
-from .simulation import Simulation
 from .storage import claim, committed, locked, require_same
+from .summary import Summary, combined
 
-BLOCK_VALUES = 2**21
+OWNED = ("stats.yaml", "data")  # removed in this order, so that what a crash leaves does not pass as whole
 
 
 @dataclass
@@ -28,17 +26,26 @@ class DatasetWriter:
     def file(self, split: str, index: int) -> Path:
         return self.folder / "data" / split / f"{index:06d}.hdf5"
 
-    def finish(self, counts: Mapping[str, int], solver_seconds_per_frame: float | None = None) -> Dataset:
-        """Seal the dataset. A split keeps the simulations it had if `counts` asks for fewer."""
+    def finish(
+        self,
+        counts: Mapping[str, int],
+        solver_seconds_per_frame: float | None = None,
+        known: Mapping[Path, Summary] | None = None,
+    ) -> Dataset:
+        """Seal the dataset. A split keeps the simulations it had if `counts` asks for fewer.
+
+        Files whose summaries are `known` are not read again.
+        """
         earlier = self.manifest
         counts = {**earlier.counts, **{s: max(n, earlier.counts.get(s, 0)) for s, n in counts.items()}}
         dataset = Dataset(self.folder, replace(earlier, counts=counts))
         checksums = dict(earlier.checksums)
         for split in dataset.splits:
             if counts[split] != earlier.counts.get(split):
-                checksums[split] = _checksum(dataset[split])
+                summaries = [(known or {}).get(one.path) or Summary.of(one) for one in dataset[split]]
+                checksums[split] = combined(summary.checksum for summary in summaries)
                 if split == "train":
-                    _write_statistics(dataset)
+                    _write_statistics(dataset, summaries)
         self.manifest = replace(
             dataset.manifest,
             complete=True,
@@ -48,12 +55,17 @@ class DatasetWriter:
         write_record(self.folder / MANIFEST, self.manifest)
         return Dataset(self.folder, self.manifest)
 
+    def discard(self) -> None:
+        """Remove a dataset that was never finished."""
+        if not self.manifest.complete:
+            claim(self.folder, MANIFEST, OWNED, force=True)
+
 
 @contextmanager
 def writing_dataset(folder: Path, manifest: Manifest, force: bool = False) -> Iterator[DatasetWriter]:
     """Begin a dataset, or go on with one of the same problem and source."""
     with locked(folder):
-        claim(folder, MANIFEST, ("data", "stats.yaml"), force)
+        claim(folder, MANIFEST, OWNED, force)
         if (folder / MANIFEST).exists():
             earlier = read_manifest(folder)
             require_same(folder, earlier.source, to_plain(manifest.source))
@@ -64,34 +76,14 @@ def writing_dataset(folder: Path, manifest: Manifest, force: bool = False) -> It
         yield DatasetWriter(folder, manifest)
 
 
-def block_starts(simulation: Simulation) -> range:
-    """Starts of runs of frames that are small enough to hold in memory."""
-    problem = simulation.problem
-    frame_values = len(problem.fields) * problem.grid[0] * problem.grid[1]
-    return range(0, simulation.frames, max(1, BLOCK_VALUES // frame_values))
-
-
-def _checksum(simulations: list[Simulation]) -> str:
-    digest = hashlib.sha256()
-    for simulation in simulations:
-        starts = block_starts(simulation)
-        for start in starts:
-            digest.update(simulation.read(start, start + starts.step).data)
-        digest.update(simulation.constants().tobytes() + simulation.parameters().tobytes())
-    return digest.hexdigest()
-
-
-def _write_statistics(dataset: Dataset) -> None:
+def _write_statistics(dataset: Dataset, summaries: list[Summary]) -> None:
     problem = dataset.problem
     values, changes = Moments.empty(len(problem.fields)), Moments.empty(len(problem.fields))
     constants = Moments.empty(len(problem.constants))
-    for simulation in dataset["train"]:
-        starts = block_starts(simulation)
-        for start in starts:
-            block = simulation.read(start, start + starts.step + 1)
-            values.add(block[: starts.step])
-            changes.add(np.diff(block, axis=0))
-        constants.add(simulation.constants()[None])
+    for summary in summaries:
+        values.merge(summary.values)
+        changes.merge(summary.changes)
+        constants.merge(summary.constants)
     statistics = {}
     for name in ("mean", "std", "rms"):
         both = [*getattr(values, name).tolist(), *getattr(constants, name).tolist()]

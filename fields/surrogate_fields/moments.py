@@ -6,6 +6,8 @@ import numpy as np
 
 from .arrays import Array
 
+CACHED_VALUES = 2**17  # float64 copies of this size stay in the processor's cache
+
 
 @dataclass
 class Moments:
@@ -20,15 +22,20 @@ class Moments:
         return cls(0, np.zeros(fields), np.zeros(fields))
 
     def add(self, block: Array) -> None:
-        count = block[:, :1].size
-        if not count:
-            return
-        mean = block.mean(axis=(0, 2, 3), dtype=np.float64)
-        anomaly = block - mean[:, None, None]
-        shift, total = mean - self.mean, self.count + count
-        self.squares += np.einsum("tcxy,tcxy->c", anomaly, anomaly) + shift**2 * self.count * count / total
-        self.mean += shift * count / total
-        self.count = total
+        step = max(1, CACHED_VALUES // max(1, block[:1].size))
+        for start in range(0, len(block) if block.size else 0, step):
+            values = block[start : start + step].swapaxes(0, 1).astype(np.float64, order="C")
+            values = values.reshape(len(values), -1)
+            mean = np.einsum("cn->c", values) / values.shape[1]
+            values -= mean[:, None]
+            self.merge(Moments(values.shape[1], mean, np.einsum("cn,cn->c", values, values)))
+
+    def merge(self, other: "Moments") -> None:
+        if other.count:
+            shift, total = other.mean - self.mean, self.count + other.count
+            self.squares = self.squares + other.squares + shift**2 * (self.count * other.count / total)
+            self.mean = self.mean + shift * (other.count / total)
+            self.count = total
 
     @property
     def std(self) -> Array:

@@ -1,0 +1,58 @@
+"""What an import understood, for people to check."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..problem import Problem
+from .contents import loaded
+from .finding import Paths, as_paths
+from .plan import Plan, make_plan
+from .settings import ImportSettings
+
+
+@dataclass(frozen=True)
+class Inspection:
+    problem: Problem
+    layout: str
+    axes: tuple[str, ...]
+    counts: dict[str, int]  # simulations in each split
+    lines: tuple[str, ...]
+
+
+def inspect_files(files: Paths, settings: ImportSettings | None = None, **overrides: Any) -> Inspection:
+    """What `import_files` would make of these files. Reads headers and a few frames, and writes nothing."""
+    plan = make_plan(as_paths(files), replace(settings or ImportSettings(), **overrides))
+    loaded.cache_clear()
+    return describe(plan)
+
+
+def describe(plan: Plan) -> Inspection:
+    problem, why, first = plan.problem, plan.reasons, plan.splits["train"][0].first
+    files = f"{len(plan.files):,} files" if len(plan.files) > 1 else first.path
+    sizes = []
+    for split, series in plan.splits.items():
+        lengths = sorted({len(one.frames) for one in series})
+        span = f"{lengths[0]} to {lengths[-1]}" if len(lengths) > 1 else lengths[0]
+        sizes.append(f"{split} {len(series)} x {span} frames")
+    trained = {name: [one.parameters[name] for one in plan.splits["train"]] for name in problem.parameters}
+    fixed = [name for name in plan.splits["train"][0].parameters if name not in trained]
+    rows = {
+        "Read": f"{files} ({first.layout})",
+        "Axes": f"{','.join(plan.axes)} ({why['axes']})",
+        "Fields": ", ".join(problem.fields),
+        "Constant": problem.constants and f"{', '.join(problem.constants)} (input only)",
+        "Left out": plan.left_out and f"{', '.join(plan.left_out)} (add with --field or --constant)",
+        "Grid": "{} x {}, spacing {:g} x {:g} ({})".format(*problem.grid, *problem.spacing, why["spacing"]),
+        **{
+            f"Boundary {axis}": f"{kind} ({why[axis]})"
+            for axis, kind in zip("xy", problem.boundaries, strict=True)
+        },
+        "Time step": f"{problem.frame_time:g} ({why['time']})",
+        "Parameters": ", ".join(f"{name} {min(seen):g} to {max(seen):g}" for name, seen in trained.items()),
+        "Fixed": fixed and f"{', '.join(fixed)} (the same in all training data, so not an input)",
+        "Split": f"{', '.join(sizes)} ({why['split']})",
+    }
+    lines = tuple(f"{heading + ':':<12}{text}" for heading, text in rows.items() if text)
+    return Inspection(
+        problem, first.layout, plan.axes, {s: len(held) for s, held in plan.splits.items()}, lines
+    )

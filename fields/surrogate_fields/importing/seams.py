@@ -1,0 +1,61 @@
+"""Whether data wraps around an axis: is it as smooth across the seam as beside it?"""
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import BadInput
+from ..problem import Boundary
+
+SMOOTH = 1.3  # a seam at most this much rougher than its surroundings is no seam
+BROKEN = 1.7
+CONTINUOUS = 0.7  # `roughness` is 1 for unrelated neighbours
+_REACH = 7
+
+
+def roughness(lines: Array) -> float:
+    """How much neighbours along axis 0 differ, against any two entries. NaN if all are the same."""
+    spread = 2 * lines.var(axis=0, ddof=1).mean() if len(lines) > 2 else 0
+    flat = spread <= 1e-13 * np.mean(lines**2)
+    return float("nan") if flat else float(np.mean(np.diff(lines, axis=0) ** 2) / spread)
+
+
+def seam_ratio(pictures: Array) -> float:
+    """For (axis, picture, along the seam): the median picture's roughness across the seam over that beside it.
+
+    Higher differences see the kink where two walls hold the same value. NaN if nothing happens at the edges.
+    """
+    joined = np.concatenate([pictures[-_REACH:], pictures[:_REACH]])
+    rounding = 1e-6 * np.abs(pictures).max(axis=(0, 2))
+    active = np.ptp(joined, axis=0).max(axis=1) > 10 * rounding
+    if not active.any():
+        return float("nan")
+    ratios = []
+    for order in (1, 2, 3):
+        sizes = np.sqrt(np.mean(np.diff(joined[:, active], order, axis=0) ** 2, axis=2))
+        across = np.s_[_REACH - order : _REACH]
+        beside = np.delete(sizes, across, axis=0).max(axis=0)
+        ratios.append(np.median(sizes[across].max(axis=0) / (beside + rounding[active])))
+    return float(max(ratios))
+
+
+def judge_seam(pictures: Array, axis: str, known: Boundary | None) -> tuple[Boundary, bool, str]:
+    """The boundary, whether the last point repeats the first, and what showed it."""
+    if known == "wall":
+        return known, False, ""
+    scale = np.ptp(pictures, axis=(0, 2))[:, None]
+    same_ends = bool(np.all(np.abs(pictures[0] - pictures[-1]) <= 1e-5 * scale))
+    kept, dropped = seam_ratio(pictures), seam_ratio(pictures[:-1])
+    if same_ends and (known or dropped <= SMOOTH) and dropped < kept:
+        return "periodic", True, "its last point repeats the first, and is dropped"
+    if known:
+        return known, False, ""
+    if np.isnan(kept) or not roughness(pictures / np.where(scale, scale, 1)) < CONTINUOUS:
+        return "wall", False, "nothing shows that it wraps around; add --boundary if it does"
+    if kept <= SMOOTH:
+        return "periodic", False, "the data is smooth across the seam"
+    if kept >= BROKEN:
+        return "wall", False, "the data breaks at the seam"
+    raise BadInput(
+        f"The data does not make plain whether {axis} is periodic.",
+        "Add --boundary periodic, --boundary wall, or one for each axis: --boundary periodic,wall.",
+    )

@@ -1,0 +1,148 @@
+"""Tables of parameters, as people save them from a spreadsheet: a row a simulation, a column a parameter."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from .arrays import Array
+from .errors import BadInput
+
+LARGEST_TABLE = 2**24  # bytes
+_LABEL = re.compile(
+    r"|#|unnamed: 0|(sim|simulation|run|case|sample|trajectory|file|folder|path|name|id|index)"
+    r"([ _-]?(name|id|index|number|no\.?|#))?"
+)
+_REMARK = re.compile(r"notes?|comments?|remarks?|description|date|seed")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+
+
+@dataclass(frozen=True)
+class Table:
+    names: tuple[str, ...]
+    values: Array  # float64 (row, parameter)
+    labels: tuple[str, ...]  # what each row calls its simulation, if the table has such a column
+
+
+def read_parameters(path: str | Path, names: Sequence[str]) -> Array:
+    """The named columns, as float32 (row, parameter) in the order of `names`."""
+    table = read_table(path)
+    loose = {name.casefold(): column for column, name in enumerate(table.names)}
+    columns = loose | {name.replace("/", "_"): column for column, name in enumerate(table.names)}
+    for name in names:
+        if name not in columns and name.casefold() not in columns:
+            raise BadInput(
+                f"{path} has no column '{name}'; it has {', '.join(table.names)}.",
+                f"Give it the columns {', '.join(names)}.",
+            )
+    return table.values[:, [columns[n if n in columns else n.casefold()] for n in names]].astype(np.float32)
+
+
+def read_table(path: str | Path) -> Table:
+    header, rows = _header_and_rows(Path(path))
+    numeric, labels = {}, []
+    for column, name in enumerate(header):
+        cells = {line: row[column] for line, row in rows.items()}
+        if not any(cells.values()) and not name:
+            continue
+        if _REMARK.fullmatch(name.casefold()):
+            continue
+        if _LABEL.fullmatch(name.casefold()) or not any(re.match(r"\W*\d", cell) for cell in cells.values()):
+            labels.append(tuple(cells.values()))
+        elif name in numeric:
+            raise BadInput(f"{path} has two columns called '{name}'.", "Rename or remove one.")
+        else:
+            numeric[name] = _numbers(cells, name, path)
+    if not numeric:
+        raise BadInput(
+            f"{path} has no column of numbers.", "Give each parameter a column, with its name on top."
+        )
+    values = np.array(list(numeric.values())).T
+    words = [column for column in labels if not all(cell.isdecimal() for cell in column)]
+    counters = [[int(cell) for cell in column] for column in labels if column not in words]
+    order = np.argsort(counters[0], kind="stable") if counters else np.arange(len(values))
+    return Table(tuple(numeric), values[order], tuple(words[0][row] for row in order) if words else ())
+
+
+def _header_and_rows(path: Path) -> tuple[list[str], dict[int, list[str]]]:
+    if not path.is_file():
+        raise BadInput(f"{path} does not exist.", "Check the path of the table of parameters.")
+    if path.stat().st_size > LARGEST_TABLE:
+        raise BadInput(
+            f"{path} is over {LARGEST_TABLE // 2**20} MiB.", "Give a table with a row a simulation."
+        )
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        readings = {mark: _rows(text, mark) for mark in "\t;|,"}
+    except (UnicodeError, csv.Error) as error:
+        raise BadInput(f"{path} is not UTF-8 text ({error}).", "Save it as 'CSV UTF-8'.") from error
+    last = next(
+        reversed([line for line in text.splitlines() if re.search(r"\d", line) and line[0] != "#"]), ""
+    )
+    rows = readings[
+        next((mark for mark in "\t;|" if len(next(csv.reader([last], delimiter=mark), [])) > 1), ",")
+    ]
+    # Titles may stand above the header, which is the last row without a number before the first with one.
+    first = next((line for line, row in rows.items() if _is_data(row)), 0)
+    above = [line for line in rows if line < first]
+    if not above:
+        raise BadInput(
+            f"{path} has no header above rows of numbers.", "Name the parameters in the first row."
+        )
+    header = [name.lstrip("# ") for name in rows[above[-1]]]
+    body = {line: row for line, row in rows.items() if line >= first and not row[0].startswith("#")}
+    if len(header) == 1:  # there is no separator, so a comma is part of the number
+        body = {line: [",".join(row).rstrip(",")] for line, row in body.items()}
+    for line, row in body.items():
+        if any(row[len(header) :]):
+            raise BadInput(f"Line {line} of {path} has more cells than its header.", "Name every column.")
+    return header, {line: row + [""] * len(header) for line, row in body.items()}
+
+
+def _rows(text: str, separator: str) -> dict[int, list[str]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    rows = {reader.line_num: [cell.strip() for cell in row] for row in reader}
+    return {line: row for line, row in rows.items() if any(row)}
+
+
+def _is_data(row: list[str]) -> bool:
+    return not row[0].startswith("#") and any(not math.isnan(_number(cell, ",")) for cell in row)
+
+
+def _number(cell: str, decimal: str) -> float:
+    text = re.sub(r"(?<=\d)[\s'’](?=\d{3})", "", cell).replace("−", "-").lower()
+    if "," in text and "." in text:
+        decimal = max(",.", key=text.rfind)
+        text = text.replace("." if decimal == "," else ",", "")
+    elif re.fullmatch(r"[-+]?\d{1,3}([.,]\d{3}){2,}", text):
+        text = re.sub("[.,]", "", text)
+    text = re.sub(r"(?<=[\d.])d(?=[-+]?\d)", "e", text.replace(decimal, "."))  # Fortran's exponent
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        return math.nan
+
+
+def _numbers(cells: dict[int, str], name: str, path: str | Path) -> list[float]:
+    plain = [cell for cell in cells.values() if not _GROUPED.fullmatch(cell)]
+    commas = any(re.fullmatch(r"[^.,]*,[^.,]*|[^,]*\.[^,]*,[^.,]*", cell) for cell in plain)
+    numbers = []
+    for line, cell in cells.items():
+        grouped = _GROUPED.fullmatch(cell)
+        if grouped and (grouped[1] == ",") != commas:
+            raise BadInput(
+                f"'{cell}' under '{name}' on line {line} of {path} could hold a decimal or a thousands mark.",
+                "Write it with a decimal point and no thousands mark.",
+            )
+        numbers.append(_number(cell, ","))
+        if not abs(numbers[-1]) <= float(np.finfo(np.float32).max):
+            raise BadInput(
+                f"'{cell}' under '{name}' on line {line} of {path} is not a finite number.",
+                "Give every simulation a plain number there.",
+            )
+    return numbers
