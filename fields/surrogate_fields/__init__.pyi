@@ -1,4 +1,5 @@
 from .dataset import Dataset as Dataset
+from .dataset import is_dataset as is_dataset
 from .dataset import open_dataset as open_dataset
 from .errors import BadInput as BadInput
 from .errors import CheckFailed as CheckFailed

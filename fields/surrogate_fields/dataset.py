@@ -14,6 +14,7 @@ from .simulation import Simulation, reading_hdf5
 FORMAT_VERSION = 1
 MANIFEST = "surrogate.json"
 OOD_PREFIX = "ood-"
+IN_PLACE = "in place"  # the source of a folder that has no manifest
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,8 @@ class Dataset:
                 f"{self.path} should have {expected} files in '{split}', and has {len(files)}.",
                 "Run the command that made it again.",
             )
-        return [simulation for path in files[:expected] for simulation in simulations_in(path, self.problem)]
+        unchecked = IN_PLACE in self.manifest.source
+        return [one for path in files[:expected] for one in simulations_in(path, self.problem, unchecked)]
 
 
 def split_files(folder: Path, split: str) -> list[Path]:
@@ -77,25 +79,43 @@ def split_files(folder: Path, split: str) -> list[Path]:
     return sorted(path for path in entries if path.suffix in (".hdf5", ".h5"))
 
 
-def simulations_in(path: Path, problem: Problem) -> list[Simulation]:
+def simulations_in(path: Path, problem: Problem, unchecked: bool = False) -> list[Simulation]:
     with reading_hdf5(path) as file:
         rows, frames = int(file.attrs["n_trajectories"]), file["dimensions/time"].shape[-1]
-    return [Simulation(problem, path, row, frames) for row in range(rows)]
+    return [Simulation(problem, path, row, frames, unchecked) for row in range(rows)]
 
 
 def read_manifest(folder: Path) -> Manifest:
     return read_record(folder / MANIFEST, Manifest, FORMAT_VERSION)
 
 
+def is_dataset(path: str | Path) -> bool:
+    """Whether this is a folder of ours, or one in The Well's layout that can be trained on in place."""
+    folder = Path(path)
+    if (folder / MANIFEST).is_file():
+        return True
+    if not all(split_files(folder, split) for split in ("train", "valid", "test")):
+        return False
+    with reading_hdf5(split_files(folder, "train")[0]) as file:
+        # Without its statistics, one of ours is what an interrupted --force left.
+        return "t0_fields" in file and (
+            "surrogate_problem" not in file.attrs or (folder / "stats.yaml").exists()
+        )
+
+
 def open_dataset(path: str | Path | Dataset) -> Dataset:
     if isinstance(path, Dataset):
         return path
     folder = Path(path)
-    if not (folder / MANIFEST).is_file():
+    if not is_dataset(folder):
         raise BadInput(
             f"{folder} is not a dataset." if folder.exists() else f"{folder} does not exist.",
             "Make one with `surrogate generate` or `surrogate import`.",
         )
+    if not (folder / MANIFEST).is_file():
+        from .importing.in_place import describe_in_place  # which builds on this module
+
+        return Dataset(folder, describe_in_place(folder))
     manifest = read_manifest(folder)
     if not manifest.complete:
         raise BadInput(f"The dataset {folder} is unfinished.", "Run the command that began it again.")

@@ -32,11 +32,22 @@ def components(file: Any) -> dict[str, tuple[Any, tuple[int, ...]]]:
     """Every scalar field by name, as its array and its index on the trailing axes (`velocity_x`, say)."""
     found = {}
     for rank in range(3):
-        group = file[f"t{rank}_fields"]
-        for name, index in product(group.attrs["field_names"], product(range(2), repeat=rank)):
+        group = file.get(f"t{rank}_fields")
+        for name, index in product(
+            group.attrs["field_names"] if group else (), product(range(2), repeat=rank)
+        ):
             suffix = "_" + "".join("xy"[i] for i in index) if rank else ""
-            found[name + suffix] = (group[name], index)
+            found[(name.decode() if isinstance(name, bytes) else name) + suffix] = (group[name], index)
     return found
+
+
+def field_axes(array: Any, rank: int) -> tuple[str, ...]:
+    """A field's axes before its components. One that it does not vary along is left out, or has length 1."""
+    flags = array.attrs
+    outer = [axis for axis, flag in (("sim", "sample_varying"), ("time", "time_varying")) if flags[flag]]
+    if array.ndim - rank - len(outer) == 2:
+        return (*outer, "x", "y")
+    return (*outer, *(axis for axis, varies in zip("xy", flags["dim_varying"], strict=True) if varies))
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,7 @@ class Simulation:
     path: Path
     row: int  # which of the file's trajectories
     frames: int
+    unchecked: bool = False  # another program wrote the file, so it may hold NaN
 
     def read(self, start: int = 0, stop: int | None = None, region: tuple[slice, slice] = WHOLE) -> Array:
         """Frames as float32 (time, field, x, y)."""
@@ -63,21 +75,30 @@ class Simulation:
             return np.zeros(0, np.float32)
         with reading_hdf5(self.path) as file:
             scalars = [file["scalars"][name] for name in self.problem.parameters]
-            values = [s[self.row] if s.attrs["sample_varying"] else s[()] for s in scalars]
+            values = [s[self.row] if s.attrs.get("sample_varying") else s[()] for s in scalars]
         return np.array([np.ravel(value)[0] for value in values], np.float32)
 
     def _stack(self, names: tuple[str, ...], times: slice, region: tuple[slice, slice]) -> Array:
         extents = (self.frames, *self.problem.grid)
         time, x, y = (len(range(n)[part]) for n, part in zip(extents, (times, *region), strict=True))
+        sizes = {"time": time, "x": x, "y": y}
+        wanted = {"sim": slice(self.row, self.row + 1), "time": times, "x": region[0], "y": region[1]}
         stacked = np.empty((time, len(names), x, y), np.float32)
         with reading_hdf5(self.path) as file:
             stored = components(file)
             for channel, name in enumerate(names):
                 array, component = stored[name]
-                flags = array.attrs
-                # An axis that a field does not vary along is left out of the file, or has length 1.
-                index: list[int | slice] = [self.row] if flags["sample_varying"] else []
-                index += [times] if flags["time_varying"] else []
-                index += [r if v else slice(None) for r, v in zip(region, flags["dim_varying"], strict=True)]
-                stacked[:, channel] = array[(*index, *component)]
+                axes = field_axes(array, len(component))
+                lengths = dict(zip(axes, array.shape, strict=False))
+                index = (wanted[axis] if lengths[axis] > 1 else slice(1) for axis in axes)
+                shape = [size if lengths.get(axis, 1) > 1 else 1 for axis, size in sizes.items()]
+                stacked[:, channel] = array[(*index, *component)].reshape(shape)
+        if self.unchecked and not np.isfinite(stacked).all():
+            frame, channel, *point = np.argwhere(~np.isfinite(stacked))[0].tolist()
+            x, y = (range(n)[part][i] for n, part, i in zip(self.problem.grid, region, point, strict=True))
+            raise BadInput(
+                f"'{names[channel]}' is {stacked[frame, channel, *point]} at frame "
+                f"{range(self.frames)[times][frame]}, point ({x}, {y}) of simulation {self.row} of {self.path}.",
+                "Mend it, or move that file out of the folder.",
+            )
         return stacked

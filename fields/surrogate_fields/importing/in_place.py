@@ -1,0 +1,35 @@
+"""The manifest of a folder in The Well's layout, worked out from its headers and never written."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ..dataset import IN_PLACE, OOD_PREFIX, Manifest, split_files
+from ..errors import BadInput
+from ..summary import combined
+from .plan import make_plan
+from .settings import ImportSettings
+from .splits import SPLITS
+
+
+def describe_in_place(folder: Path) -> Manifest:
+    names = [*SPLITS, *sorted(path.name for path in (folder / "data").glob(OOD_PREFIX + "*"))]
+    files = {split: found for split in names if (found := split_files(folder, split))}
+    try:
+        plan = make_plan([path for found in files.values() for path in found], ImportSettings())
+    except BadInput as error:
+        raise BadInput(
+            error.cause, f"{error.cure} Such options belong to `surrogate import {folder}`."
+        ) from error
+    # Hashing the values would read what may be terabytes each time that the folder is opened.
+    checksums = {
+        split: combined(f"{path.name} {path.stat().st_size} {path.stat().st_mtime_ns}" for path in found)
+        for split, found in files.items()
+    }
+    return Manifest(
+        replace(plan.problem, name=folder.resolve().name),
+        source={IN_PLACE: str(folder.resolve())},
+        versions={},
+        complete=True,
+        counts={split: len(found) for split, found in files.items()},
+        checksums=checksums,
+    )

@@ -1,0 +1,59 @@
+"""Values at points that form a regular grid, in any order."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ...arrays import Array
+from ...errors import BadInput
+from ..contents import Index, Variable, vector_labels
+
+MOST_POINTS = 2**24
+
+
+@dataclass(frozen=True)
+class Lattice:
+    coordinates: dict[str, Array]
+    order: Array  # (x, y): which point lies at each place
+    plane: tuple[int, ...]  # the two of the three directions that the points span
+
+    def variable(self, name: str, components: int, load: Callable[[], Array]) -> Variable:
+        """`load` gives a row for each point. Of a 3D vector, the components in the plane are kept."""
+        kept = list(self.plane) if components == 3 else list(range(components))
+
+        def read(index: Index) -> Array:
+            return load().reshape(-1, components)[self.order[index[:2]]][..., kept[index[2]]]
+
+        shape, labels = (*self.order.shape, len(kept)), vector_labels(name, len(kept))
+        return Variable(name, shape, np.dtype(float), read, ("x", "y", "field"), labels)
+
+
+def require_few_points(path: Path, count: int) -> None:
+    if count > MOST_POINTS:
+        raise BadInput(f"{path} has {count:,} points; the limit is {MOST_POINTS:,}.", "Save a coarser grid.")
+
+
+def lattice_of(points: Array, path: Path) -> Lattice:
+    extents = np.ptp(points, axis=0)
+    plane = tuple(np.flatnonzero(extents > 1e-6 * extents.max()).tolist())
+    if len(plane) != 2:
+        raise BadInput(f"The points in {path} are {len(plane)}D.", "Only 2D simulations can be imported.")
+    coordinates, places = {}, []
+    for axis, values in zip("xy", points[:, plane].T, strict=True):
+        ordered = np.sort(values)
+        gaps = np.diff(ordered)
+        starts = ordered[np.flatnonzero(np.r_[True, gaps > 0.01 * gaps.max()])]  # smaller gaps are rounding
+        coordinates[axis] = starts
+        places.append(np.searchsorted(starts, values, side="right") - 1)
+    shape = (len(coordinates["x"]), len(coordinates["y"]))
+    if shape[0] * shape[1] <= len(points):
+        order = np.full(shape, -1, np.int32)
+        order[places[0], places[1]] = np.arange(len(points))
+        if order.min() >= 0:
+            return Lattice(coordinates, order, plane)
+    raise BadInput(
+        f"The {len(points):,} points in {path} do not form a regular grid.",
+        "Interpolate the fields onto a regular grid first, for instance with ParaView's Resample To Image.",
+    )

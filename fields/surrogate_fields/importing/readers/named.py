@@ -1,0 +1,114 @@
+"""Containers of named arrays (`.npz`, MATLAB, plain HDF5), where customary names stand for a layout."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ...arrays import Array
+from ..contents import Contents, Index, Variable
+from ..finding import NUMBER, SPLIT_WORDS, natural_key
+
+_COORDINATE = re.compile(
+    r"(?:.*/)?(t|time|x|y)(?:s|x|y|t|[-_]?(?:coord(?:inate)?s?|grid|span|eval|vec))?", re.I
+)
+_SERIES_WORD = re.compile(
+    r"(|arr|sim|simulation|run|sample|case|traj|trajectory|frame|step|snapshot|t)[-_ ]?", re.I
+)
+_MOST_NUMBERED_FIELDS = 8
+_LONGEST_VECTOR = 2**24
+
+
+def from_named(path: Path, layout: str, variables: Sequence[Variable], part: str = "") -> list[Contents]:
+    fields, scalars, vectors, y_first = [], {}, {}, False
+    numeric = [variable for variable in variables if variable.dtype.kind in "biufc" and variable.size]
+    for variable in numeric:
+        long_axes = sum(length > 1 for length in variable.shape)
+        named = _COORDINATE.fullmatch(variable.name)
+        axis = named[1].lower()[0] if named else ""
+        small = variable.size <= _LONGEST_VECTOR and variable.dtype.kind != "c"
+        if small and long_axes <= 1:
+            (vectors if axis else scalars)[axis or variable.name] = np.ravel(variable.whole())
+        elif small and long_axes == 2 and axis and (line := _mesh_line(variable)):
+            vectors[axis], along = line
+            y_first |= (axis, along) in (("x", 1), ("y", 0))
+        elif small and axis == "t" and len(variable.shape) == 2 and _increasing(variable.whole()):
+            vectors[axis] = variable.whole()
+        else:
+            fields.append(variable)
+    times = vectors.pop("t", None)
+    contents = Contents(path, layout, tuple(fields), part, times, vectors, scalars=scalars, y_first=y_first)
+    return [_as_fno(one) for one in _numbered(contents)]
+
+
+def _mesh_line(variable: Variable) -> tuple[Array, int] | None:
+    """The coordinates in one of meshgrid's arrays, and the axis that they run along."""
+    mesh = np.squeeze(variable.whole())
+    for along, lines in enumerate((mesh.T, mesh)):
+        if (lines == lines[0]).all() and np.diff(lines[0]).all():
+            return lines[0], along
+    return None
+
+
+def _increasing(values: Array) -> bool:
+    return bool((np.diff(values) > 0).all())
+
+
+def _numbered(contents: Contents) -> list[Contents]:
+    """Arrays called sim0, sim1, ... or train and test are not fields, but simulations or frames."""
+    names = [variable.name for variable in contents.variables]
+    if len(names) > 1 and all(name.lower() in SPLIT_WORDS for name in names):
+        return [
+            replace(
+                contents, variables=(replace(v, name="u"),), part=v.name, split=SPLIT_WORDS[v.name.lower()]
+            )
+            for v in contents.variables
+        ]
+    groups: dict[str, list[Variable]] = defaultdict(list)
+    stems = set()
+    for variable in contents.variables:
+        *before, number, after = ["", "", *NUMBER.split(variable.name)]
+        if number:
+            stems.add(stem := "".join(before))
+            plain = bool(_SERIES_WORD.fullmatch(stem.rpartition("/")[2]))
+            name = ((stem.rpartition("/")[0] if plain else stem) + after).strip("_-/ ")
+            groups[number].append(replace(variable, name=name or "u"))
+    series = all(_SERIES_WORD.fullmatch(stem) for stem in stems) or len(groups) > _MOST_NUMBERED_FIELDS
+    if len(groups) < 2 or not series:
+        return [contents]
+    numbers, times = sorted(groups, key=natural_key), contents.times
+    frames = times is not None and times.shape == (len(numbers),) and len(groups[numbers[0]][0].shape) == 2
+    return [
+        replace(
+            contents,
+            variables=tuple(groups[number]),
+            part=f"{contents.part} {number}".strip(),
+            times=times[i : i + 1] if frames and times is not None else times,
+        )
+        for i, number in enumerate(numbers)
+    ]
+
+
+def _as_fno(contents: Contents) -> Contents:
+    """FNO's Navier-Stokes files keep frame 0 in `a`, and the later frames in `u`."""
+    arrays = {variable.name: variable for variable in contents.variables}
+    if set(arrays) != {"a", "u"} or len(arrays["u"].shape) != 4 or arrays["u"].shape[:3] != arrays["a"].shape:
+        return contents
+    first, later, times = arrays["a"], arrays["u"], contents.times
+    axes = ("sim", "x", "y", "time")
+    if times is not None and times.flat[0] == 0:  # `u` has its own frame 0
+        return contents
+
+    def read(index: Index) -> Array:
+        frames = range(later.shape[3] + 1)[index[3]]
+        parts = [first.read(index[:3])[..., None]] if frames[0] == 0 else []
+        if rest := frames[len(parts) :]:
+            parts.append(later.read((*index[:3], slice(rest[0] - 1, rest[-1], rest.step))))
+        return np.concatenate(parts, axis=3)
+
+    joined = replace(later, shape=(*first.shape, later.shape[3] + 1), read=read, axes=axes)
+    times = None if times is None else np.insert(times, 0, 0, axis=-1)
+    return replace(contents, layout="FNO, with frame 0 from 'a'", variables=(joined,), times=times)

@@ -1,0 +1,83 @@
+"""NetCDF, classic or HDF5, through xarray, which unpacks integers and turns fill values into NaN."""
+
+import re
+from collections.abc import Hashable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import xarray
+
+from ...arrays import Array
+from ..contents import Contents, Index, Variable
+
+_DIMENSIONS = {
+    "time": "n?t|.*time.*|steps?|frames?",
+    "x": "n?x|x_.*|lon|longitude",
+    "y": "n?y|y_.*|lat|latitude",
+    "sim": "(sim|simulation|sample|run|member|realization|trajectory|case|seed)s?|batch|ensemble|traj",
+    "field": "(field|channel|component|variable|var)s?|species",
+}
+
+
+def _open(path: Path) -> Any:
+    engine = "h5netcdf" if h5py.is_hdf5(path) else "scipy"
+    return xarray.open_dataset(path, engine=engine, decode_times=False, decode_timedelta=False, cache=False)
+
+
+def _part(path: Path, name: Hashable, dimensions: Sequence[Hashable], index: Index) -> Array:
+    with _open(path) as file:
+        array = file[name]
+        chosen = dict.fromkeys(array.dims, 0) | dict(zip(dimensions, index, strict=True))
+        return np.array(array.isel(chosen))
+
+
+def read(path: Path) -> list[Contents]:
+    with _open(path) as file:
+        roles = {name: _role(file[name]) for name in file.sizes}
+        fullest = max(file.data_vars.values(), key=lambda array: array.ndim)
+        unknown = [name for name in fullest.dims if not roles[name] and file.sizes[name] > 1]
+        if {"time", "x", "y"} <= {roles[name] for name in fullest.dims} and unknown == [fullest.dims[0]]:
+            roles[unknown[0]] = (
+                "field" if _is_text(file[unknown[0]]) else "sim" if unknown[0] != "z" else None
+            )
+        variables = []
+        for name, array in file.data_vars.items():
+            dimensions = [d for d in array.dims if roles[d] or file.sizes[d] > 1]
+            axes = tuple(roles[d] or "" for d in dimensions)
+            known = all(axes) and len(set(axes)) == len(axes)
+            if known and not {"x", "y"} <= set(axes):
+                continue
+            labels = [_labels(file[d]) for d in dimensions if roles[d] == "field"]
+            part = partial(_part, path, name, dimensions)
+            shape = tuple(file.sizes[d] for d in dimensions)
+            variables.append(
+                Variable(str(name), shape, array.dtype, part, axes if known else None, *labels[:1])
+            )
+        numbers = {str(n): a for n, a in file.variables.items() if a.ndim < 2 and a.dtype.kind in "iuf"}
+        points = {
+            role: numbers[str(name)].values
+            for name in (*fullest.dims, "time")
+            if (role := roles.get(name, "time")) in ("time", "x", "y") and str(name) in numbers
+        }
+        times = points.pop("time", None)
+        scalars = {name: np.ravel(value) for name, value in file.attrs.items() if not isinstance(value, str)}
+        scalars |= {name: np.ravel(array.values) for name, array in numbers.items()}
+        times = None if times is None else np.ravel(times)
+        return [Contents(path, "NetCDF", tuple(variables), times=times, coordinates=points, scalars=scalars)]
+
+
+def _role(dimension: Any) -> str | None:
+    stated = {"T": "time", "X": "x", "Y": "y"}.get(str(dimension.attrs.get("axis")))
+    matching = (role for role, names in _DIMENSIONS.items() if re.fullmatch(names, str(dimension.name), re.I))
+    return stated or next(matching, None)
+
+
+def _is_text(dimension: Any) -> bool:
+    return dimension.dtype.kind in "OUS"
+
+
+def _labels(dimension: Any) -> tuple[str, ...]:
+    return tuple(dimension.values.astype(str).tolist()) if _is_text(dimension) else ()

@@ -1,0 +1,30 @@
+"""PDEArena's Navier-Stokes files: smoke `u` and a velocity in a closed box, in a group named for its split."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..contents import Contents
+from .hdf5 import stored
+
+_FIELDS = ("u", "vx", "vy")
+
+
+def read_layout(path: Path, file: Any) -> list[Contents]:
+    splits = [s for s in ("train", "valid", "test") if all(f"{s}/{name}" in file for name in _FIELDS)]
+    return [_split(path, file[split], split) for split in splits]
+
+
+def _split(path: Path, group: Any, split: str) -> Contents:
+    return Contents(
+        path,
+        "PDEArena, where u is smoke",
+        tuple(stored(group[name], name, ("sim", "time", "x", "y")) for name in _FIELDS),
+        split,
+        times=group["t"][()] if "t" in group else None,
+        coordinates={axis: np.atleast_2d(group[axis][()])[0] for axis in "xy" if axis in group},
+        boundaries=("wall", "wall"),
+        parameters={"buo_y": group["buo_y"][()]} if "buo_y" in group else {},
+        split=split,
+    )
