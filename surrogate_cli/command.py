@@ -7,18 +7,34 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Annotated, Any, get_origin, get_type_hints
 
 import typer
 from surrogate_fields.errors import BadInput, SurrogateError
+from surrogate_fields.events import Note, Reporter
 from surrogate_fields.options import options_of
 
 from .terminal import Terminal
 
 Force = Annotated[bool, typer.Option("--force", help="Replace an earlier result that was made differently.")]
+RunFolder = Annotated[
+    Path | None,
+    typer.Argument(metavar="[RUN]", help="A trained run; by default the latest in surrogate-work."),
+]
 _Json = Annotated[
     bool, typer.Option("--json", help="Print one JSON object on stdout, and nothing else there.")
 ]
+
+
+def chosen_run(given: Path | None, report: Reporter) -> Path:
+    """The folder of a `RunFolder` argument. Says which it is, if none was given."""
+    from surrogate_models.runs import find_run
+
+    folder = find_run(given)
+    if given is None:
+        report(Note(f"Using the latest run, {folder}."))
+    return folder
 
 
 def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:

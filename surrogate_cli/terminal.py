@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 import time
 from collections.abc import Iterable, Sequence
@@ -77,6 +78,10 @@ class Terminal:
     def say(self, text: str) -> None:
         self._close_bars()
         _console(self._stdout).print(printable(text), soft_wrap=True)
+
+    def suggest(self, purpose: str, *arguments: object) -> None:
+        """A command to run next, quoted so that it can be pasted."""
+        self.say(f"{purpose}: {shlex.join(['surrogate', *map(str, arguments)])}")
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
         from rich import box

@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from ..command import RunFolder, chosen_run
+from ..terminal import Terminal
+
+
+def command(
+    terminal: Terminal,
+    run: RunFolder = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="DATASET", help="Score on this dataset, not the run's own.")
+    ] = None,
+    split: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Score this split only. May be repeated.")
+    ] = None,
+    quantity: Annotated[
+        str | None,
+        typer.Option(metavar="FILE.py:NAME", help="Track this function of a frame (field, x, y) for drift."),
+    ] = None,
+    device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to compute.")] = "auto",
+) -> object:
+    """Score rollouts on the test and OOD splits, beside the baselines."""
+    folder = chosen_run(run, terminal)
+
+    from surrogate_models import evaluate
+
+    from ..report.tables import BRIEF, SPECTRAL, field_table, score_table
+
+    evaluation = evaluate(folder, data, quantity=quantity, splits=split, device=device, report=terminal)
+    terminal.table(*score_table(evaluation, BRIEF), f"Rollout error, and drift of the {evaluation.quantity}")
+    terminal.table(*score_table(evaluation, SPECTRAL), "Spectra")
+    if len(evaluation.problem.fields) > 1:
+        terminal.table(*field_table(evaluation), "RMSE of each field")
+    return {"run": folder, **vars(evaluation)}

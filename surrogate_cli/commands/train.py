@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from surrogate_models.settings import TrainSettings
+
+from ..command import Force
+from ..terminal import Terminal
+
+
+def command(
+    terminal: Terminal,
+    settings: TrainSettings,
+    dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="From `generate` or `import`.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="By default surrogate-work/<name>/run.")
+    ] = None,
+    force: Force = False,
+) -> object:
+    """Train a surrogate on a dataset."""
+    from surrogate_fields import open_dataset
+
+    opened = open_dataset(dataset)  # a wrong path need not wait for torch
+
+    from surrogate_models import train
+    from surrogate_models.results import MODEL
+
+    from ..report.tables import duration, number
+
+    run = train(opened, out, settings, force=force, report=terminal)
+    record = run.record
+    scores = {MODEL: record.validation_rmse, **record.baselines}
+    terminal.table(("Prediction", "Validation RMSE"), [(row, number(rmse)) for row, rmse in scores.items()])
+    terminal.say(f"{run.path} holds the best of {record.steps:,} steps in {duration(record.seconds)}.")
+    terminal.suggest("Score it", "evaluate", run.path)
+    return {"run": run.path, **vars(record)}

@@ -1,0 +1,57 @@
+"""Scores as rows of text, for the terminal, the TUI and pages alike."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from surrogate_models.results import Evaluation, Scores
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """Records hold None for a score that was not finite."""
+    if value is None or not math.isfinite(value):
+        return "diverged"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e6 else f"{value:.{digits}g}"
+
+
+def duration(seconds: float) -> str:
+    units = ((3600, "h"), (60, "min"), (1, "s"), (1e-3, "ms"))
+    size, unit = next((pair for pair in units if seconds >= pair[0]), (1e-6, "µs"))
+    return f"{number(seconds / size)} {unit}"
+
+
+_COLUMNS: dict[str, Callable[[Scores], str]] = {
+    "RMSE": lambda scores: number(scores.rmse),
+    "± std": lambda scores: number(scores.rmse_std, 2),
+    "Horizon": lambda scores: number(scores.horizon),
+    "Drift": lambda scores: number(scores.worst_drift, 2),
+    "Spectral similarity": lambda scores: f"{scores.spectral_similarity:.4f}",
+    "Without mean": lambda scores: f"{scores.spectral_similarity_without_mean:.4f}",
+    "Log spectrum error": lambda scores: number(scores.log_spectrum_error, 2),
+}
+BRIEF = ("RMSE", "Horizon", "Drift")
+SPECTRAL = ("Spectral similarity", "Without mean", "Log spectrum error")
+
+
+def score_table(evaluation: Evaluation, columns: Sequence[str] = tuple(_COLUMNS)) -> Table:
+    """The surrogate beside its baselines. `BRIEF` and `SPECTRAL` columns each fit 80 characters."""
+    return _by_split(evaluation, columns, lambda scores: [_COLUMNS[name](scores) for name in columns])
+
+
+def field_table(evaluation: Evaluation) -> Table:
+    """The RMSE of each field."""
+    return _by_split(evaluation, evaluation.problem.fields, lambda s: [number(v) for v in s.rmse_by_field])
+
+
+def _by_split(evaluation: Evaluation, columns: Sequence[str], cells: Callable[[Scores], list[str]]) -> Table:
+    rows = [
+        ["" if place else name, row, *cells(scores)]
+        for name, split in evaluation.splits.items()
+        for place, (row, scores) in enumerate(split.rows.items())
+    ]
+    return Table(["Split", "Prediction", *columns], rows)
