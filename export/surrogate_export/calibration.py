@@ -1,0 +1,80 @@
+"""Writing the file's card: what it predicts, its checks with their limits, and the error to expect."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import onnx
+from surrogate_fields.events import Progress, Reporter
+from surrogate_fields.problem import GIVEN_FRAMES
+from surrogate_fields.records import package_versions
+from surrogate_models import Run
+from surrogate_models.parts.checks import Column
+from surrogate_runtime import Engine
+from surrogate_runtime.card import OPEN, Check, ModelCard
+
+from . import limits
+from .sampling import sample_truth, spread_over, validate
+
+TASK = "Calibrating the guard"
+
+
+def with_card(graph: onnx.ModelProto, card: ModelCard) -> bytes:
+    onnx.helper.set_model_props(graph, card.metadata())
+    return graph.SerializeToString(deterministic=True)
+
+
+def calibrate(graph: onnx.ModelProto, columns: list[Column], run: Run, report: Reporter) -> ModelCard:
+    """It reads the training and validation splits, and no other."""
+    stepper, problem, settings, dataset = run.stepper, run.problem, run.record.settings, run.dataset()
+    trained = dataset["train"][: settings.first_simulations]
+    validation = spread_over(dataset["valid"])
+    usable = [s for s in (*spread_over(trained), *validation) if s.frames > stepper.history]
+    given = max(min(GIVEN_FRAMES, *(s.frames for s in usable)), stepper.history + 1)
+    card = ModelCard(
+        problem,
+        stepper.history,
+        stepper.memory_shape,
+        checks=tuple(Check(c.name, c.field, "fixed", c.of_next_frame) for c in columns),
+        field_scales=tuple(stepper.scaling.spread.flatten().tolist()),
+        misfit_limits=(OPEN,) * (given - stepper.history),
+        made=_provenance(run),
+    )
+    engine, truth = Engine(with_card(graph, card), "cpu"), []
+    for done, simulation in enumerate(usable):
+        report(Progress(TASK, done, 2 * len(usable)))
+        truth.append(sample_truth(engine, simulation))
+    errors, sound = validate(engine, validation)
+    report(Progress(TASK, 2 * len(usable), 2 * len(usable)))
+
+    laws = dict(zip(problem.fields, stepper.laws, strict=True))
+    area = math.prod(problem.spacing) * math.prod(problem.grid)
+    checks, ranges = limits.calibrate_checks(columns, truth, sound, laws, area)
+    extremes = [np.stack([c.min((1, 2)), c.max((1, 2))], 1) for c in (s.constants() for s in trained)]
+    return replace(
+        card,
+        checks=checks,
+        field_ranges=ranges,
+        constant_ranges=limits.trained_ranges(extremes, limits.USUAL_RANGE_MARGIN),
+        parameter_ranges=limits.trained_ranges([s.parameters() for s in trained], 0),
+        misfit_limits=limits.misfit_limits(truth),
+        validation=errors,
+    )
+
+
+def _provenance(run: Run) -> dict[str, object]:
+    """With no path, and nothing that the clock decided but the number of updates."""
+    record, network = run.record, run.stepper.blueprint.network
+    return {
+        "network": network and network.model.replace("\\", "/").rpartition("/")[2],
+        "linear_core": run.stepper.core is not None,
+        "laws": run.stepper.laws,
+        "recipe": record.settings.recipe,
+        "parameter_count": record.parameter_count,
+        "updates": record.steps,
+        "seed": record.settings.seed,
+        "training_simulations": record.training_simulations,
+        "dataset": record.dataset_checksum,
+        "weights": run.checksum,
+        "versions": package_versions("torch", "onnx", "onnxscript"),
+    }

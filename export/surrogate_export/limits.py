@@ -1,0 +1,134 @@
+"""The guard's limits, from what was seen on training and validation data. docs/guard.md gives the rules."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from surrogate_fields.arrays import Array
+from surrogate_models.blueprint import Law
+from surrogate_models.parts.checks import Column
+from surrogate_runtime.card import OPEN, Check, Kind, Range
+
+from .sampling import MOMENTS, TrueSample
+
+
+@dataclass(frozen=True)
+class SizeRule:
+    """For a statistic that is never negative."""
+
+    margin: float  # the limit is this many times the largest value seen,
+    least: float = 0.0  # or this, which is too small to matter
+    drains: bool = False  # it also has a lower limit, unless it decays in the truth
+    kind: Kind = "size"
+
+
+SIZES = {
+    "kinetic-energy": SizeRule(2, drains=True),
+    "spread": SizeRule(3, drains=True),
+    "roughness": SizeRule(2, drains=True),
+    "small-scale share": SizeRule(3, least=0.1),
+    "increment": SizeRule(3, least=0.01),
+    "correction": SizeRule(10, least=0.03, kind="fixed"),
+    "conservation error": SizeRule(10, least=0.003, kind="fixed"),
+}
+RANGE_MARGIN = 0.5  # of the field's range
+USUAL_RANGE_MARGIN = 0.15
+USUAL_SIZE_MARGIN = 1.5
+MISFIT_MARGIN = 1.5
+LEAST_MISFIT = 0.003
+
+
+@dataclass(frozen=True)
+class Seen:
+    """One check's values."""
+
+    true: Array  # (simulation, moment, window)
+    predicted: Array  # in validation rollouts that beat persistence
+
+    @property
+    def usual(self) -> Range:
+        return _span(self.true)
+
+    @property
+    def span(self) -> Range:
+        return _span(np.concatenate([self.true.ravel(), self.predicted]))
+
+    @property
+    def late_change(self) -> Array:
+        """Over the second half of each simulation."""
+        change: Array = self.true[:, -1, -1] - self.true[:, MOMENTS.index(0.5), -1]
+        return change
+
+
+def _span(values: Array) -> Range:
+    finite = values[np.isfinite(values)]
+    return (float(finite.min()), float(finite.max())) if finite.size else (-OPEN, OPEN)
+
+
+def _widened(span: Range, margin: float) -> Range:
+    margin += 1e-6 * max(map(abs, span))  # a few float32 roundings
+    return _stored(span[0] - margin, span[1] + margin)
+
+
+def _stored(low: float, high: float) -> Range:
+    low, high = (float(str(np.float32(np.clip(value, -OPEN, OPEN)))) for value in (low, high))
+    return low, high
+
+
+def size_limits(check: Check, seen: Seen, rule: SizeRule) -> Check:
+    (low, high), usual = seen.span, seen.usual
+    decays = (seen.late_change < 0).mean() >= 0.75
+    lowest = low / rule.margin**2 if rule.drains and not decays else -OPEN
+    check = replace(check, kind=rule.kind, limits=_stored(lowest, max(rule.margin * high, rule.least)))
+    if rule.kind == "fixed" or check.of_next_frame:
+        return check
+    least_usual = usual[0] / USUAL_SIZE_MARGIN if rule.drains else -OPEN
+    return replace(check, usual=_stored(least_usual, max(usual[1] * USUAL_SIZE_MARGIN, rule.least / 2)))
+
+
+def level_limits(check: Check, statistic: str, seen: Seen, width: float, drift: Array) -> Check:
+    """`width` is the field's range in this check's units; `drift` is how a mean that never settles moves."""
+    low, high = _widened(seen.span, RANGE_MARGIN * width)
+    low = -OPEN if statistic == "maximum" or (drift < 0).any() else low
+    high = OPEN if statistic == "minimum" or (drift > 0).any() else high
+    return replace(
+        check, kind="level", limits=(low, high), usual=_widened(seen.usual, USUAL_RANGE_MARGIN * width)
+    )
+
+
+def calibrate_checks(
+    columns: list[Column], truth: list[TrueSample], sound: list[Array], laws: dict[str, Law], area: float
+) -> tuple[tuple[Check, ...], tuple[Range, ...]]:
+    """Each check with its limits, and each field's range."""
+    true = np.stack([sample.checks for sample in truth]).astype(np.float64)
+    predicted = np.concatenate([np.zeros((0, len(columns))), *sound])
+    seen = {(c.field, c.statistic): Seen(true[..., i], predicted[:, i]) for i, c in enumerate(columns)}
+    ranges = {field: (seen[field, "minimum"].usual[0], seen[field, "maximum"].usual[1]) for field in laws}
+    checks = []
+    for name, field, statistic, of_next_frame in columns:
+        check, values = Check(name, field, "fixed", of_next_frame), seen[field, statistic]
+        if statistic in SIZES:
+            checks.append(size_limits(check, values, SIZES[statistic]))
+            continue
+        low, high = ranges[field]
+        width = high - low or 1e-3 * (abs(high) or 1)
+        drift = seen[field, "mean"].late_change * (laws[field] == "linear")
+        if statistic in ("mean", "integral"):  # a mean strays less than a cell does
+            width = width / 4 + np.ptp(seen[field, "mean"].usual)
+        unit = area if statistic == "integral" else 1.0
+        checks.append(replace(level_limits(check, statistic, values, width * unit, drift), unit=unit))
+    return tuple(checks), tuple(_stored(*span) for span in ranges.values())
+
+
+def misfit_limits(truth: list[TrueSample]) -> tuple[float, ...]:
+    """Halfway, on a log scale, from the model's worst on true frames to having no skill at all."""
+    worst = np.nan_to_num(np.concatenate([sample.misfits for sample in truth]), nan=OPEN).max(axis=0)
+    limits = np.maximum(np.sqrt(worst), MISFIT_MARGIN * worst).clip(LEAST_MISFIT, OPEN)
+    return tuple(float(f"{limit:.3g}") for limit in limits)
+
+
+def trained_ranges(values: list[Array], margin: float) -> tuple[Range, ...]:
+    """Of each constant or parameter, from every simulation's (name, ...), widened by a share of itself."""
+    spans = [
+        _span(np.array([(one.min(), one.max()) for one in column])) for column in zip(*values, strict=True)
+    ]
+    return tuple(_widened(span, margin * (span[1] - span[0])) for span in spans)

@@ -1,0 +1,109 @@
+"""Streaming starts through the engine, a batch at a time."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from surrogate_fields.errors import BadInput
+from surrogate_fields.events import Progress, Reporter
+
+from .conditions import Lookup
+from .engine import Engine
+from .outcomes import Outcome
+from .ring import LONGEST_BLOCK
+from .scoring import RunningScore
+from .settings import RolloutSettings
+from .starts import Starts
+from .store import FrameStore
+
+_BATCH_VALUES = {"cpu": 2**16, "cuda": 2**20}  # in one frame of a batch
+_GIVEN_VALUES = 2**26  # in all the given frames of a batch
+
+
+@dataclass(frozen=True)
+class Batches:
+    engine: Engine
+    starts: Starts
+    conditions: dict[str, Lookup]
+    settings: RolloutSettings
+    report: Reporter
+
+    def __post_init__(self) -> None:
+        shortest, after, history = min(self.starts.lengths), self.settings.after, self.engine.card.history
+        if shortest < history:
+            raise BadInput(
+                f"{self.starts.name} has {shortest} frames, and the model starts from {history}.",
+                "Give more frames, and check that time is the second axis.",
+            )
+        if after is not None and not history - 1 <= after < shortest:
+            raise BadInput(
+                f"--start cannot be {after}: {self.starts.name} has {shortest} frames, and the model "
+                f"starts from {history}.",
+                f"Choose a frame from {history - 1} to {shortest - 1}.",
+            )
+
+    @property
+    def frame_shape(self) -> tuple[int, ...]:
+        problem = self.engine.card.problem
+        return len(problem.fields), *problem.grid
+
+    def _end(self, simulation: int) -> int:
+        """One past its last given frame."""
+        return self.starts.lengths[simulation] if self.settings.after is None else self.settings.after + 1
+
+    def plan(self, first: int) -> Iterator[range]:
+        """Runs of simulations, from `first` on, that have the same number of given frames."""
+        engine, values, count = self.engine, math.prod(self.frame_shape), len(self.starts.lengths)
+        while first < count:
+            end = self._end(first)
+            room = max(_GIVEN_VALUES // (values * engine.frames_used(end)), 1)
+            size = self.settings.batch or min(
+                max(_BATCH_VALUES[engine.device] // values, engine.threads), room
+            )
+            limit = min(first + size, count)
+            stop = next((index for index in range(first, limit) if self._end(index) != end), limit)
+            yield range(first, stop)
+            first = stop
+
+    def run(self, batch: range, store: FrameStore | None) -> list[Outcome]:
+        settings, starts, end = self.settings, self.starts, self._end(batch[0])
+        given = np.stack([starts.read(index, end - self.engine.frames_used(end), end) for index in batch])
+        fixed = {
+            name: np.stack([lookup(index) for index in batch]) for name, lookup in self.conditions.items()
+        }
+        rollout = self.engine.start(given, **fixed, strict=settings.strict)
+        scores = (
+            []
+            if settings.after is None
+            else [RunningScore(starts, i, end - 1, settings.steps) for i in batch]
+        )
+        keeping = store if settings.keep == "all" else None
+        stride = 1 if scores else settings.every if keeping else settings.steps + 1
+
+        began = time.perf_counter()
+        while rollout.step < settings.steps and rollout.good.any():
+            for frame in rollout.frames(min(LONGEST_BLOCK, settings.steps - rollout.step), stride):
+                for score, values in zip(scores, frame.values, strict=False):
+                    score.add(values)
+                if keeping and frame.step % settings.every == 0:
+                    for row in np.flatnonzero(frame.good):
+                        keeping.write(batch[row], frame.step // settings.every - 1, frame.values[row])
+            self._show(batch[0] + len(batch) * rollout.step / settings.steps)
+        seconds = (time.perf_counter() - began) / len(batch)
+        self._show(batch.stop)
+
+        outcomes = []
+        for row, (index, verdict) in enumerate(zip(batch, rollout.verdicts, strict=True)):
+            if store and settings.keep == "last":
+                store.write(index, 0, rollout.last[row])
+            good_steps = max(verdict.failure.step - 1, 0) if verdict.failure else settings.steps
+            rmse = scores[row].rmse() if scores and not verdict.failure else (None, None)
+            outcomes.append(
+                Outcome(index, verdict, good_steps, seconds, rollout.last_checks[row].tolist(), *rmse)
+            )
+        return outcomes
+
+    def _show(self, done: float) -> None:
+        self.report(Progress("Rolling out", done, len(self.starts.lengths)))

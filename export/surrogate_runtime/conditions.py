@@ -1,0 +1,82 @@
+"""Each start's constant fields and parameter values, from their options or else from the start's own file."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from surrogate_fields.arrays import Array
+from surrogate_fields.errors import BadInput
+from surrogate_fields.problem import Problem
+from surrogate_fields.simulation import components, reading_hdf5
+from surrogate_fields.tables import read_parameters
+
+from .settings import RolloutSettings
+from .starts import HDF5_SUFFIXES, Starts, load_array, open_starts, require_grid
+
+Lookup: TypeAlias = Callable[[int], Array]  # by simulation
+
+
+def open_conditions(starts: Starts, settings: RolloutSettings, problem: Problem) -> dict[str, Lookup]:
+    """By the name of the model's input, for those that it has."""
+    conditions = {}
+    for kind, names, path, read in (
+        ("constants", problem.constants, settings.constants, _read_constants),
+        ("parameters", problem.parameters, settings.parameters, _read_parameters),
+    ):
+        if path and not names:
+            raise BadInput(f"This model takes no {kind}.", f"Leave out --{kind}.")
+        if path:
+            conditions[kind] = _one_or_each(*read(path, problem), path, starts)
+        elif names:
+            conditions[kind] = _stored(starts, kind, names)
+    return conditions
+
+
+def _one_or_each(count: int, lookup: Lookup, path: Path, starts: Starts) -> Lookup:
+    if count not in (1, len(starts.lengths)):
+        raise BadInput(
+            f"{path} is for {count} simulations, and {starts.name} has {len(starts.lengths)}.",
+            "Give values for each simulation, or one set for all.",
+        )
+    return lambda simulation: lookup(simulation % count)
+
+
+def _stored(starts: Starts, kind: str, names: tuple[str, ...]) -> Lookup:
+    simulations, missing = starts.simulations or [], list(names)
+    if simulations:
+        with reading_hdf5(simulations[0].path) as file:
+            held = components(file) if kind == "constants" else file["scalars"]
+            missing = [name for name in names if name not in held]
+    if missing:
+        raise BadInput(
+            f"This model needs the {kind} {', '.join(missing)}, which {starts.name} does not hold.",
+            f"Give them with --{kind}.",
+        )
+    return lambda simulation: getattr(simulations[simulation], kind)()
+
+
+def _read_constants(path: Path, problem: Problem) -> tuple[int, Lookup]:
+    names = problem.constants
+    if path.suffix.lower() in HDF5_SUFFIXES:
+        only = replace(problem, fields=names, constants=(), tracked=None, bounds=(), frame_time=1.0)
+        stored = open_starts(path, only)
+        return len(stored.lengths), lambda simulation: stored.read(simulation, 0, 1)[0]
+    shape = load_array(path).shape
+    require_grid(path, shape[-2:], problem)
+    if len(shape) > 4 or not (shape[-3:-2] == (len(names),) or (len(names) == 1 and len(shape) < 4)):
+        raise BadInput(
+            f"{path} has the shape {shape}, and the model's constants are {', '.join(names)}.",
+            f"Save it as (sim, {len(names)}, x, y), or ({len(names)}, x, y) for all simulations.",
+        )
+
+    def every() -> Array:
+        return load_array(path).reshape(-1, len(names), *problem.grid)
+
+    return len(every()), lambda simulation: np.array(every()[simulation], np.float32)
+
+
+def _read_parameters(path: Path, problem: Problem) -> tuple[int, Lookup]:
+    table = read_parameters(path, problem.parameters)
+    return len(table), lambda simulation: table[simulation]

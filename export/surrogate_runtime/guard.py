@@ -1,0 +1,114 @@
+"""Judging a rollout without the truth. docs/guard.md explains each rule."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from surrogate_fields.arrays import Array
+
+from .card import OPEN, ModelCard
+
+FINITENESS = "finiteness"
+MISFIT = "misfit to the given frames"
+STOPPED_CURE = "Check the start's units and time step, or train for longer or on data that is like it."
+_STILL = 3e-3  # of a frame's spread: a smaller change than this counts as this much
+_ROUNDING = 1e-6  # of a frame's values
+
+
+@dataclass(frozen=True)
+class Failure:
+    step: int  # the first bad one; 0 is the given frames
+    check: str
+    value: float | None = None
+    limit: float | None = None
+
+    def __str__(self) -> str:
+        if self.check == FINITENESS:
+            return "the values are not finite"
+        if self.value is None or self.limit is None:
+            return self.check
+        side = "above" if self.value > self.limit else "below"
+        digits = next((n for n in range(3, 9) if f"{self.value:.{n}g}" != f"{self.limit:.{n}g}"), 9)
+        return f"the {self.check} is {self.value:.{digits}g}, {side} the limit of {self.limit:.{digits}g}"
+
+
+UNSKILLED = Failure(0, "the model did worse than persistence on its validation simulations")
+
+
+@dataclass
+class Verdict:
+    failure: Failure | None = None
+    notices: list[Failure] = field(default_factory=list)  # what would have failed in strict mode
+    misfit: float | None = None  # None where too few frames were given to test the model on them
+
+    def describe(self, simulation: int) -> str:
+        failure = self.failure
+        if failure is None:
+            return f"Simulation {simulation} passed."
+        when = f"at step {failure.step}" if failure.step else "at step 0, on its given frames"
+        hint = " They may have other physics, units or time step." if failure.check == MISFIT else ""
+        return f"Simulation {simulation} failed {when}: {failure}.{hint}"
+
+
+@np.errstate(all="ignore")
+def misfit(predicted: Array, true: Array, before: Array, card: ModelCard) -> Array:
+    """One step's error as a share of the true change, for each of (batch, field, x, y).
+
+    0 is exact, and 1 is no better than repeating the frame `before`.
+    """
+    scales = np.array(card.field_scales)[:, None, None]
+    predicted, true, before = predicted / scales, true / scales, before / scales
+    error, change, size = (np.square(x).mean(axis=(1, 2, 3)) for x in (predicted - true, true - before, true))
+    floor = _STILL**2 * true.var(axis=(2, 3)).mean(axis=1) + _ROUNDING**2 * np.maximum(size, 1)
+    ratio: Array = np.sqrt(error / (change + floor))
+    return ratio
+
+
+@np.errstate(all="ignore")
+def limits_for(start: Array, card: ModelCard) -> tuple[Array, Array]:
+    """The lower and upper limits, as (batch, check), for starts whose own checks are `start`.
+
+    They widen by as much as the start is unusual, since the truth may well stay as unusual as it began.
+    """
+    (low, high), (usual_low, usual_high) = (
+        np.array([getattr(check, name) for check in card.checks]).T for name in ("limits", "usual")
+    )
+    kinds, fields = np.array([(check.kind, check.field) for check in card.checks]).T
+    start = np.nan_to_num(start.astype(np.float64))
+
+    units = np.array([check.unit for check in card.checks])
+    excess = np.maximum(usual_low - start, start - usual_high).clip(min=0) / units
+    shift = np.zeros_like(start)
+    for name in card.problem.fields:
+        levels = (fields == name) & (kinds == "level")
+        shift[:, levels] = 2 * excess[:, levels].max(axis=1, keepdims=True, initial=0) * units[levels]
+
+    sizes = kinds == "size"
+    shrink = np.where(sizes & (usual_low > 0), np.minimum(start / usual_low, 1), 1)
+    grow = np.where(sizes & (usual_high > 0), np.maximum(start / usual_high, 1), 1)
+    return (low * shrink - shift).clip(-OPEN, OPEN), (high * grow + shift).clip(-OPEN, OPEN)
+
+
+def first_failure(step: int, checks: Array, low: Array, high: Array, card: ModelCard) -> Failure:
+    """What is wrong with one simulation's checks, of which at least one is outside its limits."""
+    if not np.isfinite(checks).all():
+        return Failure(step, FINITENESS)
+    column = int(np.argmax((checks < low) | (checks > high)))
+    value = float(checks[column])
+    return Failure(step, card.checks[column].name, value, float(np.clip(value, low[column], high[column])))
+
+
+def notices(start: Array, fixed: dict[str, Array], card: ModelCard) -> Iterator[Failure]:
+    """How one start, with its checks and fixed inputs, is unlike what the model is known to be good for."""
+    if card.validation.no_better_than_persistence:
+        yield UNSKILLED
+    watched = [(check.name, value, check.usual) for check, value in zip(card.checks, start, strict=True)]
+    for kind, names, ranges in (
+        ("parameter", card.problem.parameters, card.parameter_ranges),
+        ("constant", card.problem.constants, card.constant_ranges),
+    ):
+        for name, values, usual in zip(names, fixed.get(f"{kind}s", ()), ranges, strict=False):
+            watched += [(f"{kind} {name}", value, usual) for value in sorted({values.min(), values.max()})]
+    for name, value, (low, high) in watched:
+        if value < low or value > high:
+            yield Failure(0, name, float(value), low if value < low else high)

@@ -1,0 +1,129 @@
+"""The frames that rollouts start from, read a few at a time from .npy, our HDF5 or a dataset."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from surrogate_fields.arrays import Array
+from surrogate_fields.dataset import open_dataset, simulations_in
+from surrogate_fields.errors import BadInput
+from surrogate_fields.problem import Problem
+from surrogate_fields.simulation import Simulation, components, reading_hdf5
+
+HDF5_SUFFIXES = (".h5", ".hdf5")
+_AXES = {3: ("time",), 4: ("sim", "time"), 5: ("sim", "time", "field")}  # and then x, y
+
+
+@dataclass(frozen=True)
+class Starts:
+    name: str
+    identity: str  # changes when the values do
+    lengths: list[int]  # frames in each simulation
+    read: Callable[[int, int, int], Array]  # simulation, start, stop -> (time, field, x, y)
+    axes: tuple[str, ...]  # that come before x and y, in a .npy of the results
+    simulations: list[Simulation] | None = None  # where the source also holds constants and parameters
+
+
+def stamp(path: Path) -> str:
+    """Tells a changed file without reading it, which would hold up the first step."""
+    status = path.stat()
+    return f"{status.st_size} bytes at {status.st_mtime_ns}"
+
+
+def open_starts(source: str | Path | Starts, problem: Problem) -> Starts:
+    if isinstance(source, Starts):
+        return source
+    path = Path(source)
+    if path.is_dir():
+        dataset = open_dataset(path)
+        files = dict.fromkeys(simulation.path for simulation in dataset["test"])
+        return _from_hdf5(list(files), f"the test split of {path}", dataset.checksum("test"), problem)
+    if not path.exists():
+        raise BadInput(f"{path} does not exist.", "Give --from a .npy or HDF5 file, or a dataset.")
+    identity = f"{path.name}, {stamp(path)}"
+    if path.suffix.lower() in HDF5_SUFFIXES:
+        return _from_hdf5([path], str(path), identity, problem)
+    # Mapping the file anew for each read lets its pages go, so that memory stays constant.
+    return _from_array(lambda: load_array(path), str(path), identity, problem)
+
+
+def starts_from(values: Array, name: str, problem: Problem) -> Starts:
+    """Frames in memory, shaped as a .npy of starts would be."""
+    digest = hashlib.sha256(values.tobytes()).hexdigest()[:16]
+    return _from_array(lambda: values, name, f"{name}, {digest}", problem)
+
+
+def load_array(path: Path) -> Array:
+    try:
+        values: Array = np.lib.format.open_memmap(path, "r")  # type: ignore[no-untyped-call]
+    except ValueError as error:
+        raise BadInput(
+            f"{path} is not a whole .npy file of numbers ({error}).",
+            "Save it with numpy.save. Other formats go through `surrogate import` first.",
+        ) from error
+    if values.dtype.kind not in "fiub":
+        raise BadInput(f"{path} holds {values.dtype} values.", "Save real numbers.")
+    return values
+
+
+def require_grid(name: object, grid: tuple[int, ...], problem: Problem) -> None:
+    if grid != problem.grid:
+        found, wanted = (" x ".join(map(str, sides)) for sides in (grid, problem.grid))
+        raise BadInput(
+            f"{name} has a grid of {found}, and the model's is {wanted}.",
+            "Swap its last two axes." if grid[::-1] == problem.grid else "Give frames on the model's grid.",
+        )
+
+
+def _from_array(load: Callable[[], Array], name: str, identity: str, problem: Problem) -> Starts:
+    shape, fields = load().shape, len(problem.fields)
+    axes = _AXES.get(len(shape), ())
+    sizes = dict(zip(axes, shape, strict=False))
+    if not axes or sizes.get("field", 1) != fields or not math.prod(shape):
+        expected = f"(sim, time, {fields}, x, y)" if fields > 1 else "(sim, time, x, y)"
+        raise BadInput(
+            f"{name} has the shape {shape}, and the model predicts {', '.join(problem.fields)}.",
+            f"Save it as {expected}, with at least one simulation and frame.",
+        )
+    require_grid(name, shape[-2:], problem)
+
+    @np.errstate(over="ignore")
+    def read(simulation: int, start: int, stop: int) -> Array:
+        frames = load()[simulation] if "sim" in axes else load()
+        return np.array(frames[start:stop], np.float32).reshape(-1, fields, *problem.grid)
+
+    return Starts(name, identity, [sizes["time"]] * sizes.get("sim", 1), read, axes)
+
+
+def _from_hdf5(files: list[Path], name: str, identity: str, problem: Problem) -> Starts:
+    _require_fit(files[0], problem)
+    found = [simulation for path in files for simulation in simulations_in(path, problem)]
+    axes = _AXES[4 if len(problem.fields) == 1 else 5]
+    return Starts(name, identity, [s.frames for s in found], lambda i, a, b: found[i].read(a, b), axes, found)
+
+
+def _require_fit(path: Path, problem: Problem) -> None:
+    with reading_hdf5(path) as file:
+        if "t0_fields" not in file:
+            raise BadInput(
+                f"{path} is not laid out as a dataset's files are.", "Convert it with `surrogate import`."
+            )
+        stored, dimensions = components(file), file["dimensions"]
+        grid = tuple(dimensions[axis].shape[-1] for axis in dimensions.attrs["spatial_dims"])
+        times = dimensions["time"][..., :2].ravel()[:2]
+    if missing := [name for name in problem.fields if name not in stored]:
+        raise BadInput(
+            f"The model predicts {', '.join(missing)}, and {path} holds {', '.join(stored)}.",
+            "Give frames of the model's own system; a .npy file needs no names.",
+        )
+    require_grid(path, grid, problem)
+    # A time of 1 between frames is what files get that did not state one.
+    apart = float(times[1] - times[0]) if len(times) == 2 else 1.0
+    if 1.0 not in (apart, problem.frame_time) and not math.isclose(apart, problem.frame_time, rel_tol=1e-2):
+        raise BadInput(
+            f"The frames of {path} are {apart:g} apart in time, and the model's are {problem.frame_time:g}.",
+            "Give frames at the model's time step.",
+        )
