@@ -71,14 +71,18 @@ def claim(folder: Path, marker: str, owned: tuple[str, ...], force: bool) -> Non
         )
 
 
+def _changes(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
+    for key in {**earlier, **now}:
+        old, new = earlier.get(key), now.get(key)
+        if isinstance(old, Mapping) and isinstance(new, Mapping):
+            yield from _changes(old, new)
+        elif old != new:
+            yield f"{key} was {old}, now {new}"
+
+
 def require_same(folder: Path, earlier: Mapping[str, Any], now: Mapping[str, Any]) -> None:
     """Refuse to go on with a result that was begun from other inputs or settings."""
-    changes = [
-        f"{key} was {earlier.get(key)}, now {now.get(key)}"
-        for key in {**earlier, **now}
-        if earlier.get(key) != now.get(key)
-    ]
-    if changes:
+    if changes := list(_changes(earlier, now)):
         raise BadInput(
             f"{folder} holds a result made differently ({'; '.join(changes)}).",
             "Choose another --out, or add --force to replace it.",

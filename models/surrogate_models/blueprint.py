@@ -10,7 +10,7 @@ Law: TypeAlias = Literal["constant", "linear"] | None  # how a field's mean goes
 
 @dataclass(frozen=True)
 class Symmetry:
-    """Flip along `flips` (0 is x, 1 is y), then perhaps swap x and y, then multiply each field by its sign."""
+    """Flip along `flips` (0 is x, 1 is y), perhaps swap x and y, and multiply each field by its sign."""
 
     flips: tuple[int, ...]
     swap: bool

@@ -53,7 +53,8 @@ def evaluate(
         for cases in cases_of(dataset[name], run.stepper.history):
             if cases.truth.shape[1] <= cases.given:
                 raise BadInput(
-                    f"A simulation in '{name}' has {cases.truth.shape[1]} frames, and this model is given {cases.given}.",
+                    f"A simulation in '{name}' has {cases.truth.shape[1]} frames, and this model is given "
+                    f"{cases.given}.",
                     "Evaluate on longer simulations, or train with a shorter --history.",
                 )
             for row, predict in predictors.items():
@@ -85,7 +86,7 @@ def _require_same_problem(trained: Problem, dataset: Dataset) -> None:
         ours, theirs = getattr(trained, name), getattr(dataset.problem, name)
         if not (np.allclose(ours, theirs, 1e-4, 0) if name in ("spacing", "frame_time") else ours == theirs):
             raise BadInput(
-                f"The model was trained with {name.replace('_', ' ')} {ours}, and {dataset.path} has {theirs}.",
+                f"The model has {name.replace('_', ' ')} {ours}, and {dataset.path} has {theirs}.",
                 "Evaluate on data of the same problem, or train on this data.",
             )
 

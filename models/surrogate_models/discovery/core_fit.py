@@ -1,4 +1,4 @@
-"""The linear core in closed form: least squares for each mode, with its choices made by validation rollouts."""
+"""The linear core in closed form: least squares for each mode, tuned by validation rollouts."""
 
 import math
 from dataclasses import dataclass, replace

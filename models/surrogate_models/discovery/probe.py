@@ -1,7 +1,8 @@
 """Small polynomial fits of the dynamics, which show its symmetries and what a network will need to see."""
 
 from dataclasses import dataclass
-from itertools import combinations_with_replacement, product
+from itertools import combinations_with_replacement, cycle, islice, product
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,11 +16,12 @@ from ..parts.scaling import Scaling
 from ..training.data import Clip
 from ..training.symmetry import apply_symmetry
 
-PROBED_VALUES = 2**19
-PROBED_CELLS = 256  # of each frame
+PROBED_VALUES = 2**18
+PROBED_CELLS = 2**15
 MOST_FIELDS = 4  # beyond this the polynomial has too many terms
 WHOLE_STATE = 0.01  # share of the change that one frame may leave unexplained
 POTENTIAL_GAIN = 0.8
+HARMLESS = 1.05
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,35 @@ class Probe:
     symmetries: tuple[Symmetry, ...] = ()
     whole_state: bool = False
     potential: bool = False
+
+
+class _Sample(NamedTuple):
+    triples: Tensor  # (frame, 3, field, x, y)
+    context: Tensor  # constants and parameters as planes
+    cells: Tensor  # which cells of each frame are used
+
+    def moved(self, symmetry: Symmetry) -> "_Sample":
+        """The same cells, after the symmetry has moved them."""
+        grid = self.triples.shape[-2:]
+        origins = apply_symmetry(torch.arange(grid.numel()).view(grid), symmetry, signed=False)
+        context = apply_symmetry(self.context, symmetry, signed=False)
+        return _Sample(
+            apply_symmetry(self.triples, symmetry), context, origins.flatten().argsort()[self.cells]
+        )
+
+
+def _draw(clips: list[Clip], scaling: Scaling, rng: np.random.Generator) -> _Sample:
+    frame = clips[0].frames[0]
+    count = int(np.clip(PROBED_VALUES // frame.numel(), 8, 96))
+    triples, contexts = [], []
+    for clip in islice(cycle(clips), count):
+        start, known = rng.integers(len(clip.frames) - 2), len(clip.parameters)
+        triples.append(clip.frames[start : start + 3])
+        parameters = (clip.parameters - scaling.condition_centre[:known]) / scaling.condition_spread[:known]
+        constants = (clip.constants - scaling.constant_centre) / scaling.constant_spread
+        contexts.append(torch.cat([constants, parameters[:, None, None].expand(-1, *frame.shape[1:])]))
+    cells = rng.integers(frame[0].numel(), size=(count, PROBED_CELLS // count))
+    return _Sample(torch.stack(triples), torch.stack(contexts), torch.from_numpy(cells))
 
 
 def _derivatives(x: Tensor, problem: Problem) -> Tensor:
@@ -47,7 +78,7 @@ class _Regression:
         self.problem, self.scaling, self.inertia = problem, scaling, inertia
         self.potential = PotentialGradient(problem) if potential else None
 
-    def table(self, triples: Tensor, context: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:
+    def _table(self, triples: Tensor, context: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:
         """Regressors and targets as (frame, cell, column)."""
         before, now, after = ((triples - self.scaling.centre) / self.scaling.spread).unbind(1)
         state, target = (now, after - 2 * now + before) if self.inertia else ((now + after) / 2, after - now)
@@ -71,17 +102,19 @@ class _Regression:
         ]
         return torch.cat([products, *cubes], -1), pick(target)
 
-    def fit(self, triples: Tensor, context: Tensor, cells: Tensor) -> None:
-        regressors, targets = (part.flatten(0, 1).double() for part in self.table(triples, context, cells))
-        gram = regressors.T @ regressors
-        gram += torch.diag(1e-8 * gram.diagonal() + 1e-30)
-        self.weights = torch.linalg.solve(gram, regressors.T @ targets).float()
-        self.size = targets.square().mean(0).float().clamp_min(1e-20)
+    def products(self, sample: _Sample) -> Tensor:
+        """Inner products among the regressors and then the targets: all that a fit or its error needs."""
+        columns = torch.cat(self._table(*sample), -1).flatten(0, 1).double()
+        return columns.T @ columns
 
-    def errors(self, triples: Tensor, context: Tensor, cells: Tensor) -> Tensor:
-        """The unexplained share in each frame."""
-        regressors, targets = self.table(triples, context, cells)
-        return ((regressors @ self.weights - targets).square() / self.size).mean((1, 2))  # type: ignore[no-any-return]
+    def unexplained(self, fitted: Tensor, held_out: Tensor) -> float:
+        """The share of the held-out change that a fit misses."""
+        fields = len(self.problem.fields)
+        gram = fitted[:-fields, :-fields]
+        gram = gram + torch.diag(1e-7 * gram.diagonal() + 1e-30)
+        weights = torch.cat([torch.linalg.solve(gram, fitted[:-fields, -fields:]), -torch.eye(fields)])
+        missed = (weights.T @ held_out @ weights).diagonal()
+        return float((missed / held_out.diagonal()[-fields:].clamp_min(1e-20)).mean())
 
 
 def _candidates(problem: Problem, scaling: Scaling) -> list[list[Symmetry]]:
@@ -100,43 +133,26 @@ def probe(problem: Problem, scaling: Scaling, clips: list[Clip]) -> Probe:
     usable = [clip for clip in clips if len(clip.frames) >= 3]
     if len(problem.fields) + len(problem.constants) > MOST_FIELDS or not usable:
         return Probe()
-    rng, area = np.random.default_rng(0), problem.grid[0] * problem.grid[1]
-    count = int(np.clip(PROBED_VALUES // (area * len(problem.fields)), 16, 256)) // 2 * 2
-    triples, contexts = [], []
-    for index in range(count):
-        clip = usable[index % len(usable)]
-        start = rng.integers(len(clip.frames) - 2)
-        triples.append(clip.frames[start : start + 3])
-        known = len(clip.parameters)
-        parameters = (clip.parameters - scaling.condition_centre[:known]) / scaling.condition_spread[:known]
-        constants = (clip.constants - scaling.constant_centre) / scaling.constant_spread
-        contexts.append(torch.cat([constants, parameters[:, None, None].expand(-1, *problem.grid)]))
-    cells = torch.from_numpy(rng.integers(area, size=(count, PROBED_CELLS * max(1, 128 // count))))
-    fitted, held_out = zip(
-        *(part.chunk(2) for part in (torch.stack(triples), torch.stack(contexts), cells)), strict=True
-    )
+    rng = np.random.default_rng(0)
+    fitted, held_out = (_draw(half, scaling, rng) for half in (usable[::2], usable[1::2] or usable))
 
-    def trained(inertia: bool, potential: bool) -> tuple[_Regression, Tensor]:
-        regression = _Regression(problem, scaling, inertia, potential)
-        regression.fit(*fitted)
-        return regression, regression.errors(*held_out)
+    class Fit:
+        def __init__(self, inertia: bool, potential: bool) -> None:
+            self.regression = _Regression(problem, scaling, inertia, potential)
+            self.own, self.held_out = map(self.regression.products, (fitted, held_out))
+            self.error = self.regression.unexplained(self.own, self.held_out)
 
-    first, potential = trained(False, False), False
-    if problem.periodic and (far := trained(False, True))[1].mean() < POTENTIAL_GAIN * first[1].mean() - 1e-4:
+        def allows(self, symmetry: Symmetry) -> bool:
+            """Learning from moved frames as well does no harm."""
+            both = self.own + self.regression.products(fitted.moved(symmetry))
+            return self.regression.unexplained(both, self.held_out) <= HARMLESS * self.error + 1e-5
+
+    first, potential = Fit(False, False), False
+    if problem.periodic and (far := Fit(False, True)).error < POTENTIAL_GAIN * first.error - 1e-3:
         first, potential = far, True
-    regressions = [first, trained(True, potential)]
-
-    def holds(symmetry: Symmetry) -> bool:
-        """The fits do as well on moved frames, at the same cells, to within what chance explains."""
-        frames, context, chosen = held_out
-        origin = apply_symmetry(torch.arange(area).view(problem.grid), symmetry, signed=False)
-        moved = apply_symmetry(frames, symmetry), apply_symmetry(context, symmetry, signed=False)
-        for regression, errors in regressions:
-            loss = regression.errors(*moved, origin.flatten().argsort()[chosen]) - errors
-            chance = min(4 * loss.std() / len(loss) ** 0.5, 0.25 * errors.mean())
-            if loss.mean() > chance + 0.01 * errors.mean() + 1e-6:
-                return False
-        return True
-
-    found = (next(filter(holds, options), None) for options in _candidates(problem, scaling))
-    return Probe(tuple(s for s in found if s), bool(first[1].mean() < WHOLE_STATE), potential)
+    second = Fit(True, potential)
+    found = (
+        next((symmetry for symmetry in options if first.allows(symmetry) and second.allows(symmetry)), None)
+        for options in _candidates(problem, scaling)
+    )
+    return Probe(tuple(filter(None, found)), first.error < WHOLE_STATE, potential)

@@ -70,7 +70,7 @@ def find_laws(data: TrainingData, statistics: Statistics) -> tuple[Law, ...]:
 
 
 def find_backdrop(clips: list[Clip]) -> Tensor | None:
-    """The modes that all simulations share on average, as steady forcing leaves them; (field, x, y), of size 1."""
+    """What all simulations share on average, as steady forcing leaves it: (field, x, y), of size 1."""
     if len(clips) < 4:
         return None
     modes = torch.fft.rfft2(torch.stack([clip.frames.mean(0, dtype=torch.float64) for clip in clips]))

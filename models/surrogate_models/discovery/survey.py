@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from surrogate_fields.events import Note, Reporter
+from surrogate_fields.problem import GIVEN_FRAMES
 from surrogate_fields.scores import half_range
 
 from ..blueprint import Blueprint
@@ -26,13 +27,13 @@ class Survey:
         relative_noise = self.statistics.noise / self.statistics.spread
         self.say(f"Noise: at most {relative_noise.max():.1e} of a field's spread.")
 
-        longest = settings.history or data.longest_history
+        # One given frame is left over, so that the engine can test the model on it.
+        longest = settings.history or min(data.longest_history, GIVEN_FRAMES - 1)
         laws = (
             (None,) * len(problem.fields) if "laws" in settings.without else find_laws(data, self.statistics)
         )
-        laws = tuple(
-            None if law == "linear" and longest == 1 else law for law in laws
-        )  # a slope takes two frames
+        if longest == 1:  # a slope takes two frames
+            laws = tuple(None if law == "linear" else law for law in laws)
         held = [
             f"the mean of {name} is {_LAWS[law]}"
             for name, law in zip(problem.fields, laws, strict=True)
@@ -51,8 +52,8 @@ class Survey:
         self.core = fit_core(self.blueprint, self.scaling, data, self.clips, histories, scheduled)
         if self.core:
             self.say(
-                f"Linear core: validation RMSE {self.core.validation.rmse:.2g} from {self.core.stepper.history} "
-                f"frame(s), against {self.persistence.rmse:.2g} for persistence."
+                f"Linear core: validation RMSE {self.core.validation.rmse:.2g} from "
+                f"{self.core.stepper.history} frame(s), against {self.persistence.rmse:.2g} for persistence."
             )
 
     @property

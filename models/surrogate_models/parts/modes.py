@@ -63,7 +63,7 @@ class Modes(nn.Module):
         return (self.along_x @ rows).reshape(*lead, 2, *self.shape)
 
     def synthesise(self, products: Tensor) -> Tensor:
-        """Fields from (..., 2, 2, kx, ky): the modes times a multiplier's real part, and its imaginary part."""
+        """Fields from (..., 2, 2, kx, ky): modes times a multiplier's real part, and its imaginary part."""
         lead = products.shape[:-4]
         rows = self.back_x @ products.reshape(-1, 4 * self.shape[0], self.shape[1])
         return rows.reshape(*lead, -1, 2 * self.shape[1]) @ self.back_y

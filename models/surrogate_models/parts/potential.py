@@ -9,7 +9,7 @@ from .modes import Modes, multiplier
 
 
 class PotentialGradient(nn.Module):
-    """(batch, field, x, y) to (batch, 2 * field, x, y) on a periodic grid. No convolution reaches that far."""
+    """(batch, field, x, y) to (batch, 2 * field, x, y), periodic. No convolution reaches that far."""
 
     symbol: Tensor
 

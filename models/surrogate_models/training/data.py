@@ -44,7 +44,7 @@ class TrainingData:
         self.lengths = [min(s.frames, settings.first_frames or s.frames) for s in self.simulations]
         if len(self.simulations) < (settings.first_simulations or 0):
             raise BadInput(
-                f"--first-simulations is {settings.first_simulations}, and there are {len(self.simulations)}.",
+                f"There are {len(self.simulations)} training simulations, not {settings.first_simulations}.",
                 "Ask for fewer, or generate more.",
             )
         shortest = min(*self.lengths, *(s.frames for s in dataset["valid"]))

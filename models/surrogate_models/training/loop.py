@@ -96,7 +96,7 @@ class Loop:
             self.standing = replace(self.standing, setbacks=self.standing.setbacks + 1)
             if self.standing.setbacks > MOST_SETBACKS:
                 raise SurrogateError(
-                    f"Training diverged {MOST_SETBACKS} times; the best model so far is kept in {self.folder}.",
+                    f"Training diverged {MOST_SETBACKS} times; the best model is kept in {self.folder}.",
                     "Train again with a lower --learning-rate.",
                 )
             self.report(Note("The loss was not finite: back to the last good state, at half the rate.", True))
