@@ -1,0 +1,35 @@
+"""KAN-UNet: me-UNet with FastKAN convolutions on a Chebyshev basis."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .me_unet import PAPER_WIDTHS, UNet
+from .padding import pad
+from .spec import NetworkSpec
+
+DEGREES = 4
+INITIAL_SCALE = 0.1
+
+
+class KANConvolution(nn.Conv2d):
+    """A convolution of T₀(x) … T₃(x) plus one of SiLU(x), taken as one. Beyond ±1 it grows as a cube."""
+
+    def __init__(self, inputs: int, outputs: int, spec: NetworkSpec) -> None:
+        super().__init__((DEGREES + 1) * inputs, outputs, 3)
+        self.boundaries = spec.boundaries
+        polynomial, base = self.weight.detach().split([DEGREES * inputs, inputs], 1)
+        nn.init.normal_(polynomial, std=INITIAL_SCALE)
+        base.mul_((DEGREES + 1) ** 0.5)  # as a convolution of its own would start
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = pad(x, 1, self.boundaries)
+        second = 2 * x * x - 1
+        basis = [torch.ones_like(x), x, second, x * (2 * second - 1), functional.silu(x)]
+        return super().forward(torch.cat(basis, 1))
+
+
+class KANUNet(UNet):
+    def __init__(self, spec: NetworkSpec) -> None:
+        small = (spec.width // 4, spec.width // 2, spec.width)
+        super().__init__(spec, PAPER_WIDTHS if spec.size == "paper" else small, KANConvolution)
