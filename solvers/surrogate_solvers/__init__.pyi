@@ -1,0 +1,10 @@
+from .catalogue import SYSTEMS as SYSTEMS
+from .catalogue import find_system as find_system
+from .catalogue import is_system as is_system
+from .generation import generate as generate
+from .generation import regenerate as regenerate
+from .plan import estimate as estimate
+from .settings import GenerateSettings as GenerateSettings
+from .simulate import first_frames as first_frames
+from .system import Setting as Setting
+from .system import System as System

@@ -1,0 +1,137 @@
+"""The stage that turns a system into a dataset."""
+
+import importlib
+import importlib.util
+import shutil
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from surrogate_fields.dataset import MANIFEST, Dataset, Manifest, open_dataset
+from surrogate_fields.dataset_writer import DatasetWriter, writing_dataset
+from surrogate_fields.errors import BadInput
+from surrogate_fields.events import Note, Progress, Reporter, silent
+from surrogate_fields.jobs import JobSettings, map_jobs
+from surrogate_fields.records import package_versions
+from surrogate_fields.storage import default_folder, file_checksum, require_space
+
+from .plan import Plan
+from .settings import GenerateSettings
+from .simulate import Outcome, store
+from .system import System
+
+
+def generate(
+    system: str | Path | System,
+    out: str | Path | None = None,
+    settings: GenerateSettings | None = None,
+    *,
+    force: bool = False,
+    report: Reporter = silent,
+    **overrides: Any,
+) -> Dataset:
+    """Simulate a built-in system, or the one in a Python file, and store it as a dataset.
+
+    Simulations that `out` already holds are kept, so the same call resumes and larger counts extend.
+    """
+    plan = Plan.of(system, replace(settings or GenerateSettings(), **overrides))
+    if not any(plan.counts.values()):
+        raise BadInput("No simulations were asked for.", "Give at least one split a count above 0.")
+    folder = default_folder(plan.system.name) / "dataset" if out is None else Path(out)
+    versions = package_versions("numpy", "scipy", *plan.system.packages)
+    with writing_dataset(folder, Manifest(plan.problem, plan.source, versions), force) as writer:
+        try:
+            outcomes = _fill(plan, writer, report)
+        except Exception:
+            if not any((folder / "data").glob("*/*.hdf5")):  # nothing to resume, so let other settings in
+                (folder / MANIFEST).unlink()
+                shutil.rmtree(folder / "data", ignore_errors=True)
+            raise
+        _report_uniform(outcomes, report)
+        # The fastest is the one least disturbed by whatever else the machine was doing.
+        seconds = min(filter(None, (outcome.seconds_per_frame for outcome in outcomes)), default=None)
+        return writer.finish(plan.counts, seconds)
+
+
+def _fill(plan: Plan, writer: DatasetWriter, report: Reporter) -> list[Outcome]:
+    counts = {split: max(n, writer.manifest.counts.get(split, 0)) for split, n in plan.counts.items()}
+    total, task = sum(counts.values()), f"Generating {plan.system.name}"
+    present = sum(1 for _ in (writer.folder / "data").glob("*/*.hdf5"))
+    require_space(writer.folder, (total - present) * plan.simulation_bytes)
+    wanted = ((split, i, writer.file(split, i).absolute()) for split, n in counts.items() for i in range(n))
+    jobs = [job for job in wanted if not job[2].exists()]
+    if kept := total - len(jobs):
+        report(Note(f"Keeping {kept} of {total} simulations that {writer.folder} already holds."))
+    if not jobs:
+        return []
+    report(Progress(task, kept, total, f"{kept} of {total}"))
+    logs, outcomes = writer.folder / "data" / ".jobs", []
+    with closing(map_jobs(partial(store, plan), jobs, _placement(plan, logs), logs)) as finishing:
+        for done, outcome in enumerate(finishing, kept + 1):
+            outcomes.append(outcome)
+            report(Progress(task, done, total, f"{done} of {total}"))
+    shutil.rmtree(logs, ignore_errors=True)
+    return outcomes
+
+
+def _placement(plan: Plan, logs: Path) -> JobSettings:
+    """One process a core, except that a GPU is fed by a single process."""
+    settings = plan.settings
+    open_choice = "jax" in plan.system.packages and not settings.workers and not settings.cluster
+    if open_choice and importlib.util.find_spec("jax_plugins"):
+        (backend,) = map_jobs(
+            lambda name: importlib.import_module(name).default_backend(), ["jax"], settings, logs
+        )
+        if backend != "cpu":
+            return replace(settings, workers=1)
+    return settings
+
+
+def _report_uniform(outcomes: list[Outcome], report: Reporter) -> None:
+    if redrawn := sorted(outcome.name for outcome in outcomes if outcome.redraws):
+        report(Note(f"Drawn again after ending uniform: {', '.join(redrawn)}."))
+    if uniform := sorted(outcome.name for outcome in outcomes if outcome.uniform):
+        text = f"These simulations end uniform, which is trivially easy to predict: {', '.join(uniform)}."
+        report(Note(text, warning=True))
+
+
+def settings_of(manifest: Manifest) -> GenerateSettings:
+    """The settings that made a generated dataset."""
+    source, counts = manifest.source, manifest.counts
+    if "system" not in source:
+        raise BadInput("This dataset was not generated from a system.", "Import its files again instead.")
+    texts = {k: "..".join(map(repr, v)) if isinstance(v, list) else v for k, v in source["settings"].items()}
+    return GenerateSettings(
+        **{split: counts.get(split, 0) for split in ("train", "valid", "test")},
+        **{key: source[key] for key in ("seed", "grid", "frames", "all_fields")},
+        ood=max((count for split, count in counts.items() if split.startswith("ood-")), default=0),
+        set=tuple(f"{key}={text}" for key, text in texts.items()),
+    )
+
+
+def regenerate(
+    original: str | Path | Dataset | Manifest,
+    out: str | Path,
+    *,
+    file: str | Path | None = None,
+    force: bool = False,
+    report: Reporter = silent,
+    **overrides: Any,
+) -> Dataset:
+    """Make a generated dataset again from its record.
+
+    A user's system is read from `file`, by default the file of the recorded name in the current folder.
+    """
+    manifest = original if isinstance(original, Manifest) else open_dataset(original).manifest
+    settings, source = settings_of(manifest), manifest.source
+    system = source["system"]
+    if "file" in source:
+        system = Path(file or source["file"])
+        if not system.is_file() or file_checksum(system) != source["file_checksum"]:
+            raise BadInput(
+                f"The dataset was generated by {source['file']}, and {system.absolute()} is missing or differs.",
+                "Run this in the folder that holds that file as it was.",
+            )
+    return generate(system, out, settings, force=force, report=report, **overrides)

@@ -1,0 +1,88 @@
+"""What a dataset will hold, worked out before any solver is loaded."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from surrogate_fields.problem import Problem
+from surrogate_fields.storage import file_checksum
+
+from .assignments import Range, resolve
+from .catalogue import find_system
+from .settings import FULL_TRAIN, GenerateSettings
+from .system import USUAL, System
+
+OUTSIDE_RANGES = "ood-parameters"
+
+
+@dataclass(frozen=True)
+class Plan:
+    system: System
+    settings: GenerateSettings
+    chosen: dict[str, Any]  # each of the system's settings, as a number or a Range
+    file: Path | None  # that defines a user's system
+
+    @classmethod
+    def of(cls, name: str | Path | System, settings: GenerateSettings) -> "Plan":
+        system = find_system(name)
+        file = Path(str(name)) if str(name).endswith(".py") else None
+        return cls(system, settings, resolve(system, settings.set), file)
+
+    @property
+    def ranges(self) -> dict[str, Range]:
+        return {key: value for key, value in self.chosen.items() if isinstance(value, Range)}
+
+    @property
+    def families(self) -> dict[str, str]:
+        """The family of starts of each split."""
+        families = dict.fromkeys(("train", "valid", "test"), USUAL)
+        families |= {f"ood-{family}": family for family in self.system.families}
+        if any(span.margins(self.system.settings[key]) for key, span in self.ranges.items()):
+            families[OUTSIDE_RANGES] = USUAL
+        return families
+
+    @property
+    def counts(self) -> dict[str, int]:
+        asked = self.settings
+        train = FULL_TRAIN if asked.train is None else asked.train
+        usual = {"train": train, "valid": asked.valid, "test": asked.test}
+        return {split: usual.get(split, asked.ood) for split in self.families}
+
+    @property
+    def problem(self) -> Problem:
+        system, grid = self.system, self.settings.grid
+        fields = system.fields if self.settings.all_fields else system.fields[:1]
+        return Problem(
+            name=system.name,
+            fields=tuple(fields),
+            grid=(grid, grid),
+            boundaries=("periodic", "periodic"),
+            spacing=(self.chosen["side"] / grid,) * 2,
+            frame_time=float(self.chosen["frame_time"]),
+            parameters=tuple(self.ranges),
+            tracked=system.tracked if system.tracked and system.tracked.field in fields else None,
+        )
+
+    @property
+    def source(self) -> dict[str, Any]:
+        """All that decides the values of a simulation, apart from its split and number."""
+        code = {"file": self.file.name, "file_checksum": file_checksum(self.file)} if self.file else {}
+        shape = {key: getattr(self.settings, key) for key in ("seed", "grid", "frames", "all_fields")}
+        return {"system": self.system.name, **code, **shape, "settings": self.chosen}
+
+    @property
+    def simulation_bytes(self) -> int:
+        return 4 * self.settings.frames * len(self.problem.fields) * self.settings.grid**2
+
+
+@dataclass(frozen=True)
+class Estimate:
+    simulations: int
+    disk_bytes: int
+    core_seconds: float | None  # rough, for the default mesh and step; None for a system that gives no cost
+
+
+def estimate(system: str | Path | System, settings: GenerateSettings | None = None) -> Estimate:
+    plan = Plan.of(system, settings or GenerateSettings())
+    count, cost = sum(plan.counts.values()), plan.system.seconds_per_frame
+    return Estimate(count, count * plan.simulation_bytes, cost and cost * count * plan.settings.frames)

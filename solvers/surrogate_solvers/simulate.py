@@ -1,0 +1,149 @@
+"""One simulation: drawn from its seed, solved, checked frame by frame, and stored."""
+
+import statistics
+import time
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from surrogate_fields.arrays import Array
+from surrogate_fields.errors import BadInput, unknown_name
+from surrogate_fields.problem import GIVEN_FRAMES, Problem
+from surrogate_fields.simulation_writer import Trajectory, write_simulation
+
+from .fourier import resample
+from .plan import OUTSIDE_RANGES, Plan
+from .settings import GenerateSettings
+from .system import USUAL, System
+
+BLOCK_BYTES = 2**22
+UNIFORM = 1e-3  # a frame whose range is below this share of the widest one so far
+MOST_REDRAWS = 20
+BLOWN_UP = 1e30  # still finite as float32
+
+
+@dataclass
+class Run:
+    """Simulation `index` of a split. It depends on nothing but the plan's source and these numbers."""
+
+    plan: Plan
+    split: str
+    index: int
+    redraws: int = 0
+    uniform: bool = False
+    frame_seconds: list[float] = field(default_factory=list)
+
+    def _rng(self, purpose: str) -> np.random.Generator:
+        words = [zlib.crc32(word.encode()) for word in (self.plan.system.name, self.split, purpose)]
+        return np.random.default_rng([*words, self.index, self.redraws, self.plan.settings.seed])
+
+    def values(self) -> dict[str, Any]:
+        values = dict(self.plan.chosen)
+        for key, span in self.plan.ranges.items():
+            margins = span.margins(self.plan.system.settings[key]) if self.split == OUTSIDE_RANGES else []
+            source = margins[self.index % len(margins)] if margins else span
+            values[key] = self._rng(f"setting {key}").uniform(*source)
+        return values
+
+    def frames(self, family: str) -> Iterator[Array]:
+        """The stored fields of each frame, as float32 on the stored grid."""
+        system, settings, values = self.plan.system, self.plan.settings, self.values()
+        stored, widest = len(self.plan.problem.fields), 0.0
+        states = iter(system.evolve(values, system.start(values, family, self._rng("start"))))
+        for number in range(settings.frames):
+            began = time.perf_counter()
+            with np.errstate(all="ignore"):
+                state = _checked(system, next(states, None), number, values["frame_time"])
+            frame = resample(state[:stored], settings.grid).astype(np.float32)
+            if 1 < number < 200:  # the first step compiles
+                self.frame_seconds.append(time.perf_counter() - began)
+            spread = float(np.ptp(frame[0]))
+            widest = max(widest, spread)
+            self.uniform = spread <= UNIFORM * widest
+            yield frame
+
+
+def _checked(system: System, frame: Array | None, number: int, frame_time: float) -> Array:
+    if frame is None:
+        raise BadInput(f"{system.name} stopped after {number} frames.", "Make `evolve` yield without end.")
+    state = np.asarray(frame)
+    if state.ndim != 3 or len(state) != len(system.fields) or np.iscomplexobj(state):
+        raise BadInput(
+            f"{system.name} gave a frame of {state.dtype} with shape {state.shape}.",
+            f"Make `evolve` yield real arrays shaped ({len(system.fields)}, x, y).",
+        )
+    if not -BLOWN_UP < state.min() <= state.max() < BLOWN_UP:
+        raise BadInput(
+            f"The {system.name} solver blew up by t = {number * frame_time:g} (frame {number}).",
+            "Shorten its time step, or choose milder values with --set; `surrogate list SYSTEM` names them.",
+        )
+    return state
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    redraws: int = 0
+    uniform: bool = False
+    seconds_per_frame: float | None = None
+
+
+class _EndedUniform(Exception):
+    """Abandons the file that is being written."""
+
+
+def _blocks(run: Run) -> Iterator[Array]:
+    plan = run.plan
+    frames = run.frames(plan.families[run.split])
+    length = max(1, BLOCK_BYTES * plan.settings.frames // plan.simulation_bytes)
+    while block := list(islice(frames, length)):
+        yield np.stack(block)
+    at_defaults = plan.chosen == plan.system.defaults
+    if run.uniform and plan.system.redraws and at_defaults and run.redraws < MOST_REDRAWS:
+        raise _EndedUniform
+
+
+def store(plan: Plan, job: tuple[str, int, Path]) -> Outcome:
+    """Write one simulation to its file, unless an earlier attempt at this job did."""
+    split, index, path = job
+    name, redraws = f"{split} {index}", count()
+    while not path.exists():
+        run = Run(plan, split, index, next(redraws))
+        try:
+            trajectory = Trajectory(plan.settings.frames, _blocks(run), parameters=run.values())
+            write_simulation(path, plan.problem, trajectory)
+        except _EndedUniform:
+            continue
+        seconds = statistics.median(run.frame_seconds) if run.frame_seconds else None
+        return Outcome(name, run.redraws, run.uniform, seconds)
+    return Outcome(name)
+
+
+@dataclass(frozen=True)
+class Sample:
+    problem: Problem
+    frames: Array  # float32 (time, field, x, y)
+    parameters: Array  # float32, in the order of problem.parameters
+
+
+def first_frames(
+    name: str | Path | System,
+    frames: int = GIVEN_FRAMES,
+    settings: GenerateSettings | None = None,
+    **overrides: Any,
+) -> Sample:
+    """The beginning of a simulation of `system` or `system:family` that is in no dataset."""
+    family = USUAL
+    if isinstance(name, str) and ":" in name and not name.endswith(".py"):
+        name, _, family = name.rpartition(":")
+    plan = Plan.of(name, replace(settings or GenerateSettings(), frames=max(frames, 2), **overrides))
+    family = family.removeprefix("ood-")
+    if family not in (USUAL, *plan.system.families):
+        raise unknown_name(f"family of {plan.system.name}", family, plan.system.families)
+    run = Run(plan, f"fresh {family}", 0)
+    parameters = np.array([run.values()[key] for key in plan.ranges], np.float32)
+    return Sample(plan.problem, np.stack(list(islice(run.frames(family), frames))), parameters)
