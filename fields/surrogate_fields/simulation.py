@@ -98,7 +98,8 @@ class Simulation:
             x, y = (range(n)[part][i] for n, part, i in zip(self.problem.grid, region, point, strict=True))
             raise BadInput(
                 f"'{names[channel]}' is {stacked[frame, channel, *point]} at frame "
-                f"{range(self.frames)[times][frame]}, point ({x}, {y}) of simulation {self.row} of {self.path}.",
+                f"{range(self.frames)[times][frame]}, point ({x}, {y}) of simulation {self.row} "
+                f"of {self.path}.",
                 "Mend it, or move that file out of the folder.",
             )
         return stacked

@@ -28,9 +28,9 @@ def write_simulation(path: Path, problem: Problem, trajectory: Trajectory) -> No
     with committed(path) as draft:
         require_space(path.parent, 4 * int(np.prod(shape)) * len(problem.fields))
         with h5py.File(draft, "w") as file:
-            _describe(file, problem, trajectory)
+            describe_file(file, problem, trajectory)
             group = file["t0_fields"]
-            arrays = [_field(group, name, shape, time_varying=True) for name in problem.fields]
+            arrays = [create_field(group, name, shape, time_varying=True) for name in problem.fields]
             written = 0
             for block in trajectory.blocks:
                 for channel, array in enumerate(arrays):
@@ -40,20 +40,20 @@ def write_simulation(path: Path, problem: Problem, trajectory: Trajectory) -> No
                 raise ValueError(f"{written} frames arrived for {path}, not {trajectory.frames}")
             constants = () if trajectory.constants is None else trajectory.constants
             for name, values in zip(problem.constants, constants, strict=True):
-                _field(group, name, (1, *problem.grid), time_varying=False)[0] = values
+                create_field(group, name, (1, *problem.grid), time_varying=False)[0] = values
 
 
 def _names(names: Iterable[str]) -> Array:
     return np.array(list(names), dtype=h5py.string_dtype())
 
 
-def _field(group: Any, name: str, shape: tuple[int, ...], time_varying: bool) -> Any:
+def create_field(group: Any, name: str, shape: tuple[int, ...], time_varying: bool) -> Any:
     array = group.create_dataset(name, shape, np.float32)
     array.attrs.update(sample_varying=True, time_varying=time_varying, dim_varying=[True, True])
     return array
 
 
-def _describe(file: Any, problem: Problem, trajectory: Trajectory) -> None:
+def describe_file(file: Any, problem: Problem, trajectory: Trajectory) -> None:
     scalars = dict(trajectory.parameters or {})
     fixed = {"sample_varying": False, "time_varying": False}
     file.attrs.update(

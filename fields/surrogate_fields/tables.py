@@ -19,6 +19,9 @@ _LABEL = re.compile(
     r"([ _-]?(name|id|index|number|no\.?|#))?"
 )
 _REMARK = re.compile(r"notes?|comments?|remarks?|description|date|seed")
+_ASIDE = re.compile(r"#\s|#$|```|(totals?|sum|mean|average):?$", re.I)
+_BAD_NUMBER = re.compile(r"^(nan|n/a|#n/a|#\S+[!?])$|^\w+ \d\.\d+$", re.I)
+_FULL_WIDTH = {0xFEE0 + code: code for code in range(33, 127)}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 
 
@@ -46,18 +49,20 @@ def read_parameters(path: str | Path, names: Sequence[str]) -> Array:
 def read_table(path: str | Path) -> Table:
     header, rows = _header_and_rows(Path(path))
     numeric, labels = {}, []
+    certain = (cell for row in rows.values() for cell in row if not _GROUPED.fullmatch(cell))
+    commas = any(re.fullmatch(r"[-−+]?[\d. ]*,\d+(e[-+]?\d+)?%?", cell, re.I) for cell in certain)
     for column, name in enumerate(header):
         cells = {line: row[column] for line, row in rows.items()}
         if not any(cells.values()) and not name:
             continue
         if _REMARK.fullmatch(name.casefold()):
             continue
-        if _LABEL.fullmatch(name.casefold()) or not any(re.match(r"\W*\d", cell) for cell in cells.values()):
+        if _LABEL.fullmatch(name.casefold()) or all(map(_is_name, cells.values())):
             labels.append(tuple(cells.values()))
         elif name in numeric:
             raise BadInput(f"{path} has two columns called '{name}'.", "Rename or remove one.")
         else:
-            numeric[name] = _numbers(cells, name, path)
+            numeric[name] = _numbers(cells, name, path, commas)
     if not numeric:
         raise BadInput(
             f"{path} has no column of numbers.", "Give each parameter a column, with its name on top."
@@ -87,15 +92,26 @@ def _header_and_rows(path: Path) -> tuple[list[str], dict[int, list[str]]]:
     rows = readings[
         next((mark for mark in "\t;|" if len(next(csv.reader([last], delimiter=mark), [])) > 1), ",")
     ]
-    # Titles may stand above the header, which is the last row without a number before the first with one.
+    if all(len(row) == 1 for row in rows.values()) and re.fullmatch(r"\s*[-+.\d]\S*( +[-+.\d]\S*)+\s*", last):
+        rows = {
+            line: re.sub("^# *", "", row[0]).split() for line, row in rows.items()
+        }  # as numpy.savetxt writes
     first = next((line for line, row in rows.items() if _is_data(row)), 0)
-    above = [line for line in rows if line < first]
+    above = {line: row for line, row in rows.items() if line < first and any(map(_is_name, row))}
     if not above:
         raise BadInput(
             f"{path} has no header above rows of numbers.", "Name the parameters in the first row."
         )
-    header = [name.lstrip("# ") for name in rows[above[-1]]]
-    body = {line: row for line, row in rows.items() if line >= first and not row[0].startswith("#")}
+    # Titles above the header are narrower than it is, and a row of units below it is no wider.
+    width = max(sum(map(bool, row)) for row in above.values())
+    widest = [line for line, row in above.items() if sum(map(bool, row)) == width]
+    top = widest[0] if width > 1 and len(rows[first]) > 1 else widest[-1]
+    header = [name.lstrip("# ") for name in rows[top]]
+    body = {
+        line: row
+        for line, row in rows.items()
+        if line > top and not _ASIDE.match(row[0]) and (line >= first or any(map(_BAD_NUMBER.search, row)))
+    }
     if len(header) == 1:  # there is no separator, so a comma is part of the number
         body = {line: [",".join(row).rstrip(",")] for line, row in body.items()}
     for line, row in body.items():
@@ -106,31 +122,36 @@ def _header_and_rows(path: Path) -> tuple[list[str], dict[int, list[str]]]:
 
 def _rows(text: str, separator: str) -> dict[int, list[str]]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows = {reader.line_num: [cell.strip() for cell in row] for row in reader}
-    return {line: row for line, row in rows.items() if any(row)}
+    rows = ((reader.line_num, [_plain(cell) for cell in row]) for row in reader)
+    return {line: row for line, row in rows if any(row)}
+
+
+def _plain(cell: str) -> str:
+    return cell.strip().translate(_FULL_WIDTH)
+
+
+def _is_name(cell: str) -> bool:
+    return bool(re.match(r"[#\s]*[^\W\d]", cell)) and not _BAD_NUMBER.search(cell)
 
 
 def _is_data(row: list[str]) -> bool:
-    return not row[0].startswith("#") and any(not math.isnan(_number(cell, ",")) for cell in row)
+    return not row[0].startswith("#") and any(not math.isnan(_number(cell)) for cell in row)
 
 
-def _number(cell: str, decimal: str) -> float:
+def _number(cell: str) -> float:
     text = re.sub(r"(?<=\d)[\s'’](?=\d{3})", "", cell).replace("−", "-").lower()
     if "," in text and "." in text:
-        decimal = max(",.", key=text.rfind)
-        text = text.replace("." if decimal == "," else ",", "")
+        text = text.replace(min(",.", key=text.rfind), "")
     elif re.fullmatch(r"[-+]?\d{1,3}([.,]\d{3}){2,}", text):
         text = re.sub("[.,]", "", text)
-    text = re.sub(r"(?<=[\d.])d(?=[-+]?\d)", "e", text.replace(decimal, "."))  # Fortran's exponent
+    text = re.sub(r"(?<=[\d.])d(?=[-+]?\d)", "e", text.replace(",", "."))  # Fortran's exponent
     try:
         return float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
         return math.nan
 
 
-def _numbers(cells: dict[int, str], name: str, path: str | Path) -> list[float]:
-    plain = [cell for cell in cells.values() if not _GROUPED.fullmatch(cell)]
-    commas = any(re.fullmatch(r"[^.,]*,[^.,]*|[^,]*\.[^,]*,[^.,]*", cell) for cell in plain)
+def _numbers(cells: dict[int, str], name: str, path: str | Path, commas: bool) -> list[float]:
     numbers = []
     for line, cell in cells.items():
         grouped = _GROUPED.fullmatch(cell)
@@ -139,7 +160,7 @@ def _numbers(cells: dict[int, str], name: str, path: str | Path) -> list[float]:
                 f"'{cell}' under '{name}' on line {line} of {path} could hold a decimal or a thousands mark.",
                 "Write it with a decimal point and no thousands mark.",
             )
-        numbers.append(_number(cell, ","))
+        numbers.append(_number(cell))
         if not abs(numbers[-1]) <= float(np.finfo(np.float32).max):
             raise BadInput(
                 f"'{cell}' under '{name}' on line {line} of {path} is not a finite number.",

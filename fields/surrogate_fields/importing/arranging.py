@@ -85,8 +85,8 @@ class Arranger:
         order = given or self.guessed or self._guess(variable, contents)
         if len(order) != rank:
             raise BadInput(
-                f"'{variable.name}' in {contents.origin} has shape {variable.shape}, which does not match the "
-                f"axes {','.join(order)}.",
+                f"'{variable.name}' in {contents.origin} has shape {variable.shape}, which does not "
+                f"match the axes {','.join(order)}.",
                 "Give --axes one name for each axis, and leave out files that hold something else.",
             )
         return replace(variable, axes=order)
@@ -101,8 +101,8 @@ class Arranger:
                 f"{math.isqrt(n)},{math.isqrt(n)}" for n in variable.shape if math.isqrt(n) ** 2 == n > 255
             ]
             raise BadInput(
-                f"'{variable.name}' in {contents.origin} has shape {variable.shape}: a flattened grid, 1D data "
-                "or a single frame.",
+                f"'{variable.name}' in {contents.origin} has shape {variable.shape}: a flattened grid, "
+                "1D data or a single frame.",
                 f"For a flattened grid, give the grid's shape: --grid-shape {(squares or ['NX,NY'])[0]}. "
                 "Training needs several 2D frames.",
             )
@@ -127,6 +127,7 @@ def _like(constant: Variable, field: Variable, contents: Contents) -> Variable:
         if constant.shape == tuple(map(field.length, axes)):
             return replace(constant, axes=axes)
     raise BadInput(
-        f"'{constant.name}' in {contents.origin} has shape {constant.shape}, and '{field.name}' {field.shape}.",
+        f"'{constant.name}' in {contents.origin} has shape {constant.shape}, "
+        f"and '{field.name}' {field.shape}.",
         "Store a constant field like the others, without the time axis.",
     )

@@ -22,8 +22,14 @@ USUAL = (
     *("sim time x y", "time field x y", "time x y field", "sim x y time"),
     *("sim time field x y", "sim time x y field", "sim x y time field"),
 )
-RARE = ("x y time sim", "time sim x y", "sim field time x y", "time sim field x y", "x y field time sim")
-_LINES = 1000
+RARE = (
+    "x y time sim",
+    "time x y sim",
+    "time sim x y",
+    "sim field time x y",
+    "time sim field x y",
+    "x y field time sim",
+)
 
 
 def guess_axes(variable: Variable, contents: Contents, settings: ImportSettings) -> Order:
@@ -38,12 +44,9 @@ def guess_axes(variable: Variable, contents: Contents, settings: ImportSettings)
         return sum(_fault(axis, value) for axis, value in zip(order, rough, strict=True))
 
     if any(value < CONTINUOUS for value in rough):
-        plausible = (
-            [order for order in usual if not faults(order)]
-            # Neighbouring simulations of a sweep are alike too, but less so than the slices of a volume.
-            or [o for o in usual if faults(o) == 1 and o[0] == "sim" and 0.1 < rough[0] < CONTINUOUS]
-            or [order for order in rare if not faults(order)]
-        )
+        # Neighbouring simulations of a sweep are alike too, but less so than the slices of a volume.
+        sweeps = [o for o in usual if faults(o) == 1 and o[0] == "sim" and 0.1 < rough[0] < CONTINUOUS]
+        plausible = _distinct([order for order in usual + rare if not faults(order)]) or sweeps
     else:
         plausible = usual  # noise: only the shape can speak
     favoured = plausible if len(plausible) < 2 else _favoured(plausible, variable, lines, settings)
@@ -54,6 +57,14 @@ def guess_axes(variable: Variable, contents: Contents, settings: ImportSettings)
             f"If it holds 2D simulations, add {choices}, or whichever order it has.",
         )
     return favoured[0]
+
+
+def _distinct(orders: list[Order]) -> list[Order]:
+    """Values cannot tell simulations from fields, so of orders that differ only in that, keep the first."""
+    first: dict[tuple[int, int], Order] = {}
+    for order in orders:
+        first.setdefault((order.index("time"), order.index("x")), order)
+    return list(first.values())
 
 
 def _sides(variable: Variable, order: Order) -> tuple[int, ...]:
@@ -96,15 +107,16 @@ def _impossible(variable: Variable, subject: str, settings: ImportSettings) -> B
         )
     return BadInput(
         f"{subject}, which is not frames of a 2D grid with {SMALLEST_SIDE} to {LARGEST_SIDE} points a side.",
-        "Add --thin-space for a larger grid, --grid-shape for a flattened one, or --axes for an unusual order. "
-        "1D and 3D data cannot be imported.",
+        "Add --thin-space for a larger grid, --grid-shape for a flattened one, or --axes for an unusual "
+        "order. 1D and 3D data cannot be imported.",
     )
 
 
 def _lines(variable: Variable, axis: int) -> Array:
-    """About a thousand lines along an axis, as (position, line); of a long axis, only both ends."""
-    each = math.ceil(_LINES ** (1 / (len(variable.shape) - 1)))
-    strides = [-(-length // each) for length in variable.shape]
+    """Some hundreds of lines along an axis, as (position, line); of a long axis, only both ends."""
+    outer = len(variable.shape) - 2  # few places along these: each is another seek
+    counts = [24 if outer == 1 else 5] * outer + [24, 24]
+    strides = [-(-length // count) for length, count in zip(variable.shape, counts, strict=True)]
     index = [slice(stride // 2, None, stride) for stride in strides]
     long = variable.shape[axis] > LARGEST_SIDE + 1
     parts = [np.s_[:128], np.s_[-128:]] if long else [np.s_[:]]

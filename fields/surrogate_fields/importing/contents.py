@@ -89,6 +89,7 @@ def require_loadable(path: Path, size: int) -> None:
 @lru_cache(maxsize=1)
 def loaded(load: Callable[[Path], Mapping[str, Array]], path: Path) -> Mapping[str, Array]:
     """The arrays of the latest file that had to be loaded whole."""
+    loaded.cache_clear()  # never hold two
     return load(path)
 
 

@@ -56,8 +56,9 @@ def _check(plan: Plan, part: Series, block: Array, constants: Array) -> None:
             channel += first_channel
             stored = (plan.fields + plan.constants)[channel]
             value = part[time : time + 1].read([stored], plan.region, np.float64)[0, 0, x, y]
+            shown = "NaN" if np.isnan(value) else f"{value:g}"
             raise BadValues(
-                f"'{names[channel]}' is {'NaN' if np.isnan(value) else f'{value:g}'} at frame {part.frames[time]}, "
+                f"'{names[channel]}' is {shown} at frame {part.frames[time]}, "
                 f"point ({x * plan.region[0].step}, {y * plan.region[1].step}) of {part.origin}{fault}.",
                 cure,
             )

@@ -11,7 +11,7 @@ from .settings import ImportSettings
 def name_fields(
     contents: Contents, settings: ImportSettings, known: Collection[str]
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """Predicted and constant fields, each from its stored name to ours. `known` are the file's other arrays."""
+    """Predicted and constant fields, each from its stored name to ours. `known` are other arrays."""
     stored = channels(contents)
     timed = [name for name, (variable, _) in stored.items() if "time" in (variable.axes or ())] or list(
         stored

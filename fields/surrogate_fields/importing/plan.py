@@ -74,6 +74,7 @@ def make_plan(paths: Sequence[Path], settings: ImportSettings, report: Reporter 
     reasons |= dict.fromkeys("xy", _because(settings.boundary, True, ""))
     if not (first.exact and all(boundaries)):
         sample = _sample(splits["train"], list(fields))
+        _require_precision(sample, list(fields.values()))
         still = [name for i, name in enumerate(fields) if not np.ptp(sample[:, :, i], axis=1).any()]
         if len(still) < len(fields) and not (settings.field or first.exact):
             sample = sample[:, :, [name not in still for name in fields]]
@@ -137,8 +138,8 @@ def _require_alike(found: Sequence[Contents], names: Sequence[str], settings: Im
     if not all((SMALLEST_SIDE - 1) * thin < side <= LARGEST_SIDE * thin + 1 for side in (nx, ny)):
         thinned = f", thinned by {thin}," if thin > 1 else ""
         raise BadInput(
-            f"The grid of {first.origin} is {nx} x {ny}, and each side{thinned} must be from {SMALLEST_SIDE} to "
-            f"{LARGEST_SIDE}.",
+            f"The grid of {first.origin} is {nx} x {ny}, and each side{thinned} must be from "
+            f"{SMALLEST_SIDE} to {LARGEST_SIDE}.",
             "Check --axes, and add --thin-space to thin a larger grid.",
         )
 
@@ -162,9 +163,20 @@ def _require_even_thinning(sides: Sequence[int], boundaries: Sequence[Boundary],
     for axis, side, kind in zip("xy", sides, boundaries, strict=True):
         if kind == "periodic" and side % thin:
             raise BadInput(
-                f"--thin-space {thin} would leave an uneven gap at the seam of {axis}, which is periodic with "
-                f"{side} points.",
+                f"--thin-space {thin} would leave an uneven gap at the seam of {axis}, which is "
+                f"periodic with {side} points.",
                 f"Choose a factor of {side}.",
+            )
+
+
+def _require_precision(sample: Array, names: Sequence[str]) -> None:
+    for name, values in zip(names, np.moveaxis(sample, 2, 0), strict=True):
+        size, span = np.abs(values).max(), np.ptp(values)
+        # Below the first limit the variation is float64's own rounding, so nothing is lost.
+        if 1e-12 * size < span < 1e-6 * size or 0 < size < 1e-36:
+            raise BadInput(
+                f"'{name}' varies by only {span:g} around {values.mean():g}, which float32 cannot hold.",
+                "Subtract its typical value, or change its units, before saving it.",
             )
 
 
@@ -174,11 +186,6 @@ def _sample(series: Sequence[Series], names: Sequence[str]) -> Array:
     budget = min(48, max(2, SAMPLED_VALUES // frame))
     chosen = series[:: -(-len(series) // max(1, budget // 6))]
     count = min(budget // len(chosen), *(len(one.frames) for one in chosen))
-    frames = [
-        [
-            one[i : i + 1].read(names, WHOLE, np.float64)[0]
-            for i in np.linspace(0, len(one.frames) - 1, count, dtype=int)
-        ]
-        for one in chosen
-    ]
+    spread = [one[:: (len(one.frames) - 1) // (count - 1)][:count] for one in chosen]
+    frames = [one.read(names, WHOLE, np.float64) for one in spread]
     return np.nan_to_num(np.array(frames), copy=False, posinf=0, neginf=0)

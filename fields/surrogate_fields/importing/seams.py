@@ -7,7 +7,7 @@ from ..errors import BadInput
 from ..problem import Boundary
 
 SMOOTH = 1.3  # a seam at most this much rougher than its surroundings is no seam
-BROKEN = 1.7
+BROKEN = 1.5
 CONTINUOUS = 0.7  # `roughness` is 1 for unrelated neighbours
 _REACH = 7
 
@@ -20,22 +20,23 @@ def roughness(lines: Array) -> float:
 
 
 def seam_ratio(pictures: Array) -> float:
-    """For (axis, picture, along the seam): the median picture's roughness across the seam over that beside it.
+    """How much rougher the seam is than its surroundings, in pictures shaped (axis, picture, along).
 
-    Higher differences see the kink where two walls hold the same value. NaN if nothing happens at the edges.
+    NaN where the edges show nothing: they are still, or mirror each other as they could between walls.
     """
     joined = np.concatenate([pictures[-_REACH:], pictures[:_REACH]])
-    rounding = 1e-6 * np.abs(pictures).max(axis=(0, 2))
-    active = np.ptp(joined, axis=0).max(axis=1) > 10 * rounding
+    rounding = 1e-7 * np.abs(pictures).max(axis=(0, 2))
+    active = np.ptp(joined, axis=0).max(axis=1) > 1e-3 * np.ptp(pictures, axis=(0, 2)) + rounding
     if not active.any():
         return float("nan")
     ratios = []
-    for order in (1, 2, 3):
-        sizes = np.sqrt(np.mean(np.diff(joined[:, active], order, axis=0) ** 2, axis=2))
+    for order in (1, 2, 3):  # higher differences see the kink where two walls hold the same value
+        sizes = np.sqrt(np.mean(np.diff(joined[:, active], order, axis=0) ** 2, axis=2)) + rounding[active]
+        typical = np.median(sizes / sizes.mean(axis=0), axis=1)
         across = np.s_[_REACH - order : _REACH]
-        beside = np.delete(sizes, across, axis=0).max(axis=0)
-        ratios.append(np.median(sizes[across].max(axis=0) / (beside + rounding[active])))
-    return float(max(ratios))
+        ratios.append(typical[across].max() / np.delete(typical, across).max())
+    before, at, after = typical[across]
+    return float("nan") if at < 0.4 * min(before, after) and max(ratios) < BROKEN else float(max(ratios))
 
 
 def judge_seam(pictures: Array, axis: str, known: Boundary | None) -> tuple[Boundary, bool, str]:
@@ -45,7 +46,7 @@ def judge_seam(pictures: Array, axis: str, known: Boundary | None) -> tuple[Boun
     scale = np.ptp(pictures, axis=(0, 2))[:, None]
     same_ends = bool(np.all(np.abs(pictures[0] - pictures[-1]) <= 1e-5 * scale))
     kept, dropped = seam_ratio(pictures), seam_ratio(pictures[:-1])
-    if same_ends and (known or dropped <= SMOOTH) and dropped < kept:
+    if same_ends and (known or dropped <= SMOOTH) and (dropped < kept or np.isnan(kept) > np.isnan(dropped)):
         return "periodic", True, "its last point repeats the first, and is dropped"
     if known:
         return known, False, ""

@@ -143,8 +143,8 @@ def _refuse_mixed_names(groups: Mapping[object, list[Contents]]) -> None:
             other_pattern, other = seen.setdefault(first.path.parent, (pattern, first))
             if pattern != other_pattern:
                 raise BadInput(
-                    f"{other.path} and {first.path.name} begin two series of frames, which could be two fields "
-                    "or two simulations.",
+                    f"{other.path} and {first.path.name} begin two series of frames, which could be "
+                    "two fields or two simulations.",
                     "Give each simulation a folder, and save the fields of a frame in one file.",
                 )
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from ..dataset import OOD_PREFIX
 from ..errors import BadInput
 from ..problem import GIVEN_FRAMES
+from ..simulation import WHOLE
 from .axes import FEWEST_FRAMES
-from .series import Series
+from .series import Series, channels
 
 SPLITS = ("train", "valid", "test")
 HELD_OUT = 0.1
@@ -22,19 +23,28 @@ def divide(
     for one in series:
         named = one.first.split or "train"
         splits.setdefault(named if believed or named.startswith(OOD_PREFIX) else "train", []).append(one)
-    pool = splits["train"]
     missing = {s: shares[i] if shares else HELD_OUT for i, s in enumerate(SPLITS) if i and not splits[s]}
+    pool = _copies_together(splits["train"]) if missing else []
     how = ["as the files are named"] if len(missing) < 2 else []
     if missing and len(pool) <= len(missing):
-        pieces = [_in_time(one, missing, generous=not shares) for one in pool]
+        pieces = [_in_time(one, missing, generous=not shares) for one in splits["train"]]
         splits |= {split: [piece[split] for piece in pieces] for split in ("train", *missing)}
         how.append("in time, without overlap")
     elif missing:
         order = sorted(range(len(pool)), key=_scrambled if shuffle else int)
         for split, rows in _cut(len(pool), {s: round(f * len(pool)) for s, f in missing.items()}, 1).items():
-            splits[split] = [pool[i] for i in sorted(order[rows])]
+            splits[split] = [one for i in sorted(order[rows]) for one in pool[i]]
         how.append("shuffled repeatably" if shuffle else "in order")
     return splits, ", then ".join(how)
+
+
+def _copies_together(series: Sequence[Series]) -> list[list[Series]]:
+    """Simulations that begin and end alike are copies, and must not be on both sides of a split."""
+    groups: dict[bytes, list[Series]] = {}
+    for one in series:
+        ends = one[:: len(one.frames) - 1].read(list(channels(one.first)), WHOLE)
+        groups.setdefault(hashlib.sha256(ends.data).digest(), []).append(one)
+    return list(groups.values())
 
 
 def _scrambled(number: int) -> bytes:
@@ -56,7 +66,7 @@ def _in_time(one: Series, missing: dict[str, float], generous: bool) -> dict[str
     if frames < needed:
         raise BadInput(
             f"There are too few frames in {one.origin}: {frames}, where a split in time needs {needed}.",
-            "Give a longer simulation, or at least three simulations.",
+            "Give a longer simulation, or at least three different ones.",
         )
     # A tenth of a short simulation would leave next to nothing to predict.
     floor = min(frames // 5, 3 * GIVEN_FRAMES) if generous else 0

@@ -13,7 +13,7 @@ from ..dataset_writer import DatasetWriter, writing_dataset
 from ..errors import BadInput
 from ..events import Note, Progress, Reporter, silent
 from ..records import package_versions, to_plain
-from ..storage import WORK_FOLDER, file_checksum, require_space
+from ..storage import default_folder, file_checksum, require_space
 from ..summary import Summary, combined
 from .contents import loaded
 from .copying import BadValues, copy_series
@@ -41,7 +41,7 @@ def import_files(
         plan = make_plan(paths, settings, report)
         for line in describe(plan).lines:
             report(Note(line))
-        folder = Path(out or WORK_FOLDER / plan.problem.name / "dataset")
+        folder = Path(out or default_folder(plan.problem.name) / "dataset")
         for path in plan.files:
             if path.resolve().is_relative_to((folder / "data").resolve()):
                 raise BadInput(f"The dataset would be written over {path}.", "Choose another --out.")

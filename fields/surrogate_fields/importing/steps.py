@@ -44,8 +44,8 @@ def _even(values: Array, numbers: range, subject: str, unit: str, cure: str) -> 
     if uneven.any():
         at = int(uneven.argmax())
         raise BadInput(
-            f"The {subject} are uneven: {steps[at]:g} between {unit} {numbers[at]} and {numbers[at + 1]}, where "
-            f"most are {usual:g}.",
+            f"The {subject} are uneven: {steps[at]:g} between {unit} {numbers[at]} and {numbers[at + 1]}, "
+            f"where most are {usual:g}.",
             cure,
         )
     return float(f"{steps.mean():.{7 if values.dtype.itemsize == 4 else 12}g}")

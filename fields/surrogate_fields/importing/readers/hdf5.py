@@ -28,8 +28,9 @@ def read(path: Path) -> list[Contents]:
                 return found
         if "_NCProperties" not in file.attrs:
             return list(_plain(path, file))
-    found = importlib.import_module(f"{__package__}.netcdf").read(path)
-    return found
+    from . import netcdf  # xarray is slow to import
+
+    return netcdf.read(path)
 
 
 def stored(array: Any, name: str, axes: tuple[str, ...] | None = None) -> Variable:

@@ -32,6 +32,7 @@ def read(path: Path) -> list[Contents]:
         with h5py.File(path, "r", locking=False) as file:
             variables = [_reversed(v) for v in arrays_in(file) if _is_numeric(file[v.name], v.name)]
     else:
+        require_loadable(path, path.stat().st_size)
         listed = scipy.io.whosmat(path)
         require_loadable(path, sum(math.prod(shape) * _ITEM_BYTES.get(kind, 8) for _, shape, kind in listed))
         variables = [

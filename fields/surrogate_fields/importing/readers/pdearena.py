@@ -1,4 +1,4 @@
-"""PDEArena's Navier-Stokes files: smoke `u` and a velocity in a closed box, in a group named for its split."""
+"""PDEArena's Navier-Stokes files: smoke `u` and a velocity in a closed box, in a group for each split."""
 
 from pathlib import Path
 from typing import Any

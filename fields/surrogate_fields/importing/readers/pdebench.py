@@ -1,4 +1,4 @@
-"""PDEBench's 2D files: a group a simulation (diffusion-reaction, shallow water), or an array a field (CFD)."""
+"""PDEBench's 2D files: a group a simulation (diffusion-reaction, shallow water), or CFD arrays."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -26,7 +26,7 @@ _latest: dict[bytes, Lattice] = {}  # the frames of a series share one grid
 def read(path: Path) -> list[Contents]:
     require_loadable(path, path.stat().st_size)
     arrays = dict(loaded(_load, path))
-    points, time = arrays.pop(_POINTS), arrays.pop(_TIME, None)
+    points, time = arrays.pop(_POINTS), arrays.pop(_TIME)
     key = hashlib.sha256(points.tobytes()).digest()
     if key not in _latest:
         _latest.clear()
@@ -37,15 +37,17 @@ def read(path: Path) -> list[Contents]:
         for name, values in arrays.items()
         if not name.startswith("vtk")  # bookkeeping, such as vtkGhostType
     )
-    return [Contents(path, "VTK", variables, times=time, coordinates=lattice.coordinates)]
+    return [
+        Contents(path, "VTK", variables, times=time if time.size else None, coordinates=lattice.coordinates)
+    ]
 
 
 def _load(path: Path) -> dict[str, Array]:
     """The data at points or, if there is none, at the centres of cells."""
     ending = path.suffix.lower()
     points, fields, notes = _with_meshio(path) if ending in _MESHIO else _with_vtk(path)
-    time = {_TIME: np.ravel(v) for name, v in notes.items() if name.lower() in ("time", "timevalue")}
-    return {**fields, **time, _POINTS: points}
+    times = [float(np.ravel(v)[0]) for name, v in notes.items() if name.lower() in ("time", "timevalue")]
+    return {**fields, _TIME: np.array(times[:1]), _POINTS: points}
 
 
 def _with_meshio(path: Path) -> tuple[Array, dict[str, Array], dict[str, Array]]:
