@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import json
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -22,6 +23,10 @@ RunFolder = Annotated[
     Path | None,
     typer.Argument(metavar="[RUN]", help="A trained run; by default the latest in surrogate-work."),
 ]
+Quantity = Annotated[
+    str | None,
+    typer.Option(metavar="FILE.py:NAME", help="Score the drift of this function of a frame (field, x, y)."),
+]
 _Json = Annotated[
     bool, typer.Option("--json", help="Print one JSON object on stdout, and nothing else there.")
 ]
@@ -35,6 +40,16 @@ def chosen_run(given: Path | None, report: Reporter) -> Path:
     if given is None:
         report(Note(f"Using the latest run, {folder}."))
     return folder
+
+
+def given_options(context: typer.Context, *settings: object) -> dict[str, Any]:
+    """The fields of these settings that were typed, even where the value typed is the default."""
+    return {
+        field.name: getattr(group, field.name)
+        for group in settings
+        for field in options_of(group).values()
+        if getattr(context.get_parameter_source(field.name), "name", None) == "COMMANDLINE"
+    }
 
 
 def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
@@ -85,7 +100,8 @@ def as_typer_command(command: Callable[..., object]) -> Callable[..., None]:
 
     def wrapped(as_json: bool, **values: Any) -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # `docker stop` and Slurm act like Ctrl-C
-        terminal, failure = Terminal(None if as_json else sys.stdout), None
+        follows = "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("RANK") != "0"
+        terminal, failure = Terminal(None if as_json or follows else sys.stdout), None
         try:
             with terminal, redirect_stdout(sys.stderr):  # libraries print too
                 settings = {name: _build(group, values) for name, group in groups.items()}  # type: ignore[arg-type]
@@ -95,7 +111,7 @@ def as_typer_command(command: Callable[..., object]) -> Callable[..., None]:
             if failure is None:
                 raise
             terminal.fail(failure)
-        if as_json:
+        if as_json and not follows:  # under torchrun, one process gives the result
             from surrogate_fields.records import to_plain
 
             problem = {"error": {"cause": failure.cause, "cure": failure.cure}} if failure else {}

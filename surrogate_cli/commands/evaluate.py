@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ..command import RunFolder, chosen_run
+from ..command import Quantity, RunFolder, chosen_run
 from ..terminal import Terminal
 
 
@@ -16,10 +16,7 @@ def command(
     split: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Score this split only. May be repeated.")
     ] = None,
-    quantity: Annotated[
-        str | None,
-        typer.Option(metavar="FILE.py:NAME", help="Track this function of a frame (field, x, y) for drift."),
-    ] = None,
+    quantity: Quantity = None,
     device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to compute.")] = "auto",
 ) -> object:
     """Score rollouts on the test and OOD splits, beside the baselines."""

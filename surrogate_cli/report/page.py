@@ -10,22 +10,27 @@ from surrogate_fields.storage import committed
 from .tables import duration, number
 
 TEMPLATES = Path(__file__).parent / "templates"
-_MARK = b'<meta name="generator" content="pde-surrogate">'
+_MARK = '<meta name="generator" content="pde-surrogate">'
 
 
 def data_uri(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
+def head_holds(path: Path, text: str) -> bool:
+    if not path.exists():
+        return False
+    with path.open("rb") as file:
+        return text.encode() in file.read(1024)
+
+
 def require_replaceable(path: Path) -> None:
     """Our own pages can always be made again. Any other file is the user's."""
-    if path.exists():
-        with path.open("rb") as file:
-            if _MARK not in file.read(1024):
-                raise BadInput(
-                    f"{path} already exists, and this command did not make it.",
-                    "Choose another --out, or add --force to replace it.",
-                )
+    if path.exists() and not head_holds(path, _MARK):
+        raise BadInput(
+            f"{path} already exists, and this command did not make it.",
+            "Choose another --out, or add --force to replace it.",
+        )
 
 
 def write_page(path: Path, template: Path, **context: object) -> None:

@@ -29,6 +29,7 @@ class Panel:
     columns: Sequence[str]
     strips: list[Strip]
     aspect: float  # a picture's width over its height
+    film: Sequence[int] = ()  # if given, the last column holds a stack of frames at these steps, and plays
 
 
 def picture(values: Array, scale: ColourScale, largest_side: int = LARGEST_SIDE) -> str:

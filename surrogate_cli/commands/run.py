@@ -1,0 +1,80 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from surrogate_fields.errors import BadInput
+from surrogate_fields.importing.settings import ImportSettings
+from surrogate_models.settings import TrainSettings
+from surrogate_solvers.settings import GenerateSettings
+
+from ..command import Quantity, given_options
+from ..terminal import Terminal
+
+if TYPE_CHECKING:
+    from ..workflow import Result
+
+
+def command(
+    terminal: Terminal,
+    context: typer.Context,
+    generating: GenerateSettings,
+    importing: ImportSettings,
+    training: TrainSettings,
+    source: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="SYSTEM|FILE...|DATASET", help="What to learn; see `surrogate list`."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default surrogate-work/<name>.")] = None,
+    repeat: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Make this earlier result again, and compare the two.")
+    ] = None,
+    quantity: Quantity = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Redo the stages that were made differently.")
+    ] = False,
+) -> object:
+    """Do the whole job: data, training, scores, export, a guarded rollout and a report."""
+    from .. import workflow, workflow_repeat
+
+    options = given_options(context, generating, importing, training)
+    if repeat is None:
+        result = workflow.run_all(
+            source or [], out, quantity=quantity, force=force, report=terminal, **options
+        )
+        terminal.result = vars(result)
+        _show(terminal, result)
+    elif source or quantity:
+        raise BadInput("--repeat takes its source and settings from the records.", "Give only --repeat DIR.")
+    else:
+        again = workflow_repeat.repeat(repeat, out, force=force, report=terminal, **options)
+        result, verdict = (
+            again.result,
+            {"identical": again.identical, "same": again.same, "differences": again.differences},
+        )
+        terminal.result = vars(result) | {"repeat": verdict}
+        _show(terminal, result)
+        terminal.say(f"\nCompared with {repeat}:")
+        for part, same in again.same.items():
+            terminal.say(f"  {part + ':':<11}{'the same, bit for bit' if same else 'different'}")
+        for line in again.differences:
+            terminal.say(f"  - {line}")
+    if error := result.rollout.error():
+        raise error
+    return terminal.result
+
+
+def _show(terminal: Terminal, result: "Result") -> None:
+    from ..report.provenance import speed
+    from ..report.tables import BRIEF, score_table
+
+    terminal.table(*score_table(result.evaluation, BRIEF))
+    rollout, facts = result.rollout, speed(result.export)
+    passed = f"{rollout.simulations - rollout.failed} of {rollout.simulations}"
+    terminal.say(f"Guard:  {passed} test rollouts passed every check for {rollout.steps} steps.")
+    terminal.say(f"Speed:  {facts['Engine']}. {facts.get('Ratio', '')}".rstrip())
+    terminal.say(f"Model:  {result.export.path}")
+    terminal.say(f"Report: {result.report.absolute().as_uri()}\n")
+    frames = result.folder / "frames.npy"
+    terminal.suggest(
+        "Next, predict further", "rollout", result.export.path, "--from", result.dataset, "--out", frames
+    )

@@ -1,0 +1,149 @@
+"""Making a result again from its records, and saying what differs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import surrogate_fields
+import surrogate_solvers
+from surrogate_export.record import read_export
+from surrogate_fields.dataset import MANIFEST, Dataset, Manifest, is_dataset, open_dataset, read_manifest
+from surrogate_fields.errors import BadInput
+from surrogate_fields.events import Note, Reporter, silent
+from surrogate_fields.storage import claim, default_folder, file_checksum, locked
+from surrogate_models.results import EVALUATION, MODEL, read_evaluation
+from surrogate_models.runs import OWNED, RECORD, WEIGHTS, RunRecord, find_run, read_run
+
+from .workflow import Result, from_dataset, refuse_others, require_ready
+from .workflow_data import drop_link, link
+from .workflow_stages import DATASET, RUN, cured_by_force, redo_if_different
+
+_PLACEMENT = ("workers", "cluster", "sbatch")
+
+
+@dataclass(frozen=True)
+class Repetition:
+    result: Result
+    same: dict[str, bool]  # for each thing that could be compared
+    differences: list[str]  # in the results, and in what they were made with
+
+    @property
+    def identical(self) -> bool:
+        return all(self.same.values())
+
+
+def repeat(
+    original: str | Path,
+    out: str | Path | None = None,
+    *,
+    force: bool = False,
+    report: Reporter = silent,
+    **options: Any,
+) -> Repetition:
+    """Make the dataset, run and export of a result again. `options` may only say where to compute."""
+    earlier = find_run(original)
+    record = read_run(earlier)
+    if not record.complete:
+        raise BadInput(f"{earlier} is unfinished.", "Run the command that began it again, then repeat it.")
+    data = (earlier / record.dataset).resolve()
+    manifest = read_manifest(data) if (data / MANIFEST).is_file() else open_dataset(data).manifest
+    refuse_others(options, ("device", *_PLACEMENT * ("system" in manifest.source)), "--repeat of this result")
+    home = earlier.resolve().parent if earlier.resolve().name == RUN else earlier.resolve()
+    folder = Path(out) if out else default_folder(f"{home.name}-repeat")
+    if (folder / RUN).resolve() == earlier.resolve() or (folder.resolve() / DATASET) == data:
+        raise BadInput(f"{folder} holds the result to be repeated.", "Choose another --out.")
+    device = options.pop("device", "cpu" if record.device.startswith("CPU") else "auto")
+    settings = replace(record.settings, replay=record.rounds, device=device)
+    require_ready(folder, settings, force)
+
+    import torch
+
+    threads = torch.get_num_threads()
+    with locked(folder):
+        dataset, remade = _dataset_again(data, manifest, folder / DATASET, options, force, report)
+        redo_if_different(force, partial(_require_same_rounds, record), folder / RUN, report=report)
+        torch.set_num_threads(record.threads)
+        try:
+            result = from_dataset(dataset, folder, settings, None, force, report)
+        finally:
+            torch.set_num_threads(threads)
+    before, now = _outcomes(earlier, manifest if remade else None), _outcomes(result.run, dataset.manifest)
+    changes = {part: _changes(before[part], now[part]) for part in before}
+    causes = _changes(_circumstances(record, manifest), _circumstances(result.training, dataset.manifest))
+    return Repetition(
+        result, {part: not lines for part, lines in changes.items()}, [*chain(*changes.values()), *causes]
+    )
+
+
+def _dataset_again(
+    data: Path, manifest: Manifest, out: Path, placement: Mapping[str, Any], force: bool, report: Reporter
+) -> tuple[Dataset, bool]:
+    """The dataset, and whether it was made again. If its sources are gone, the stored one serves."""
+    source = manifest.source
+
+    def make(force: bool, report: Reporter) -> Dataset:
+        drop_link(out, force)
+        if "system" in source:
+            return surrogate_solvers.regenerate(manifest, out, force=force, report=report, **placement)
+        return surrogate_fields.import_files(
+            source["files"], out, force=force, report=report, **source["settings"]
+        )
+
+    why = "It has no record of how it was made."
+    if out.resolve() == data:
+        why = "It was not made again when this repeat began."
+    elif "system" in source or {"files", "settings"} <= source.keys():
+        try:
+            return redo_if_different(force, make, report=report), True
+        except BadInput as error:
+            if cured_by_force(error) or out.exists() or not is_dataset(data):
+                raise
+            why = error.cause
+    report(Note(f"Using {data} as it is. {why}", warning=True))
+    return redo_if_different(force, link, open_dataset(data), out, report=report), False
+
+
+def _require_same_rounds(record: RunRecord, run: Path, force: bool, report: Reporter) -> None:
+    """Two timed runs with the same settings differ in their rounds, so one cannot stand in for the other."""
+    if (run / RECORD).exists() and (force or read_run(run).settings.replay != record.rounds):
+        if not force:
+            raise BadInput(f"{run} holds another run.", "Choose another --out, or add --force to replace it.")
+        with locked(run):
+            claim(run, RECORD, OWNED, force=True)
+
+
+def _changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    return [f"{key} was {was}, now {now[key]}" for key, was in before.items() if now.get(key, was) != was]
+
+
+def _outcomes(run: Path, manifest: Manifest | None) -> dict[str, dict[str, Any]]:
+    """What a result's records say of each of its parts."""
+    parts: dict[str, dict[str, Any]] = {}
+    if manifest:
+        parts["dataset"] = {f"the checksum of {name}": text[:16] for name, text in manifest.checksums.items()}
+    parts["weights"] = {"the validation RMSE": read_run(run).validation_rmse}
+    if (run / EVALUATION).is_file():
+        evaluation = read_evaluation(run)
+        parts["weights"]["the weights' checksum"] = evaluation.run_checksum
+        parts["scores"] = {
+            f"the RMSE on {n}": split.rows[MODEL].rmse for n, split in evaluation.splits.items()
+        }
+    if (run / WEIGHTS).is_file():
+        parts["weights"]["the weights' checksum"] = file_checksum(run / WEIGHTS)[:16]
+    if export := read_export(run):
+        parts["ONNX file"] = {"the ONNX file's checksum": export.checksum[:16]}
+    return parts
+
+
+def _circumstances(record: RunRecord, manifest: Manifest) -> dict[str, Any]:
+    return {
+        **manifest.versions,
+        **record.versions,
+        **{f"the data's {key}": value for key, value in manifest.source.items()},
+        "the device": record.device,
+        "the number of threads": record.threads,
+        "the model file's checksum": record.model_checksum,
+    }
