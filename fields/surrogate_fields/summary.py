@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable
 
 import numpy as np
+import xxhash
 
 from .arrays import Array
 from .moments import Moments
@@ -24,7 +25,8 @@ def combined(checksums: Iterable[str]) -> str:
 
 class Summary:
     def __init__(self, constants: Array, parameters: Array) -> None:
-        self._digest = hashlib.sha256(constants.tobytes() + parameters.tobytes())
+        # SHA-256 would double the processor time of an import.
+        self._digest = xxhash.xxh3_128(constants.tobytes() + parameters.tobytes())
         self._last: Array | None = None
         self.values, self.changes = Moments.empty(1), Moments.empty(1)
         self.constants = Moments.empty(len(constants))
