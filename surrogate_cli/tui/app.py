@@ -1,0 +1,85 @@
+"""The application: its theme, its command palette, and a tidy way out."""
+
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from surrogate_fields.storage import WORK_FOLDER
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.theme import Theme
+
+from .proposal import STEPS
+from .workbench import Workbench
+from .workspace import Workspace
+
+THEME = Theme(
+    name="surrogate",
+    primary="#4fc3d9",
+    secondary="#b48ef2",
+    accent="#f2a65a",
+    success="#7ccf7c",
+    warning="#f2c55a",
+    error="#ef6a7f",
+    foreground="#d8deec",
+    background="#11141d",
+    surface="#1b2030",
+    panel="#252c40",
+    variables={"footer-background": "#11141d", "footer-key-foreground": "#4fc3d9"},
+)
+
+
+class SurrogateApp(App[None]):
+    TITLE = "surrogate"
+    CSS_PATH = "styles.tcss"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+q", "quit", "Quit", priority=True)]
+
+    def __init__(self, folder: Path = WORK_FOLDER) -> None:
+        super().__init__()
+        self.workspace = Workspace(folder)
+        self.workbench = Workbench(self.workspace)
+        self.register_theme(THEME)
+        self.theme = THEME.name
+        self.animation_level = "none"  # every frame drawn is taken from training, and crosses ssh
+
+    def get_default_screen(self) -> Workbench:
+        return self.workbench
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        bench = self.workbench
+        if bench.activity:
+            yield SystemCommand("Stop the job", "What is finished is kept", bench.action_stop)
+        elif (proposal := bench.pane.propose()).possible:
+            yield SystemCommand(proposal.label, "The same as Enter", bench.action_go)
+        for number, step in enumerate(STEPS, 1):
+            yield SystemCommand(f"Go to {step.title()}", f"Step {number}", partial(bench.action_step, step))
+        for title, help, step, action in (
+            ("Import files", "Make a dataset from your own simulations", "data", "browse"),
+            (
+                "Open the report",
+                "Write the run's HTML report, and show it in a browser",
+                "evaluate",
+                "report",
+            ),
+            ("Copy the code", "The lines that run the exported model", "export", "copy_code"),
+        ):
+            yield SystemCommand(title, help, partial(self._act_in, step, action))
+        yield SystemCommand("Copy the command", "The same work from a shell", bench.action_copy)
+        yield SystemCommand("Log", "What the jobs have said", bench.action_log)
+        yield SystemCommand("Help", "The steps, keys and scores", bench.action_help)
+        yield from (
+            c for c in super().get_system_commands(screen) if c.title in ("Theme", "Screenshot", "Quit")
+        )
+
+    async def _act_in(self, step: str, action: str) -> None:
+        await self.workbench.action_step(step)
+        if not await self.run_action(action, self.workbench.pane):
+            self.notify(f"Finish {step.title()} first.", severity="warning")
+
+    async def action_quit(self) -> None:
+        self.workbench.action_stop()
+        for worker in [worker for worker in self.workers if worker.group == "job"]:
+            await worker.wait()
+        self.exit()

@@ -1,0 +1,3 @@
+"""The first step: generate, import or browse a dataset."""
+
+from .pane import DataPane as DataPane

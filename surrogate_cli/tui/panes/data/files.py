@@ -1,0 +1,125 @@
+"""The user's own files: what the importer understood, open to correction."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from surrogate_fields.errors import SurrogateError
+from surrogate_fields.importing.settings import ImportSettings
+from surrogate_fields.options import arguments_for
+from surrogate_fields.records import to_plain
+from textual import on, work
+from textual.app import ComposeResult
+from textual.containers import Container, Horizontal, HorizontalGroup, VerticalScroll
+from textual.content import Content
+from textual.widgets import Button, Input, Static
+
+from ... import tasks
+from ...jobs import Job
+from ...proposal import Proposal
+from ...widgets.entries import entries_of
+from ...widgets.form import Field, Form
+from ...words import MUTED, lines, plain, trouble
+from ...workspace import Workspace
+from ..pane import Pane
+
+SETTLE = 0.3  # seconds without a change before the files are read
+_INVITATION = (
+    "Choose a file, a folder, or a pattern such as runs/*.npy.\n\n"
+    "NumPy, MATLAB, NetCDF, HDF5, XDMF and VTK are read. What was understood appears here before anything "
+    "is written, and the settings correct it."
+)
+
+
+class FilesView(Container):
+    def __init__(self, workspace: Workspace, made: Callable[[Path], None]) -> None:
+        super().__init__()
+        self.workspace, self.made = workspace, made
+        self.location = Field("a file, folder or pattern", id="location")
+        self.form = Form(entries_of(ImportSettings), lambda values: ImportSettings(**values))
+        self.reading = Static(plain(_INVITATION, MUTED))
+        self.understood: tasks.Reading | SurrogateError | None = None
+
+    def compose(self) -> ComposeResult:
+        with HorizontalGroup(
+            self.location, Button("Browse…", id="browse", compact=True), classes="card"
+        ) as top:
+            top.border_title = "Files"
+        card = VerticalScroll(self.reading, classes="card")
+        card.border_title = "What was understood"
+        yield Horizontal(self.form, card)
+
+    @property
+    def path(self) -> Path:
+        """Terminals quote a file that is dropped on them."""
+        return Path(os.path.expanduser(self.location.value.strip().strip("'\"")))  # noqa: PTH111 (Path's raises)
+
+    @on(Button.Pressed, "#browse")
+    def browse(self) -> None:
+        from textual_fspicker import FileOpen
+
+        def take(path: Path | None) -> None:
+            if path:
+                inside = path.is_relative_to(Path.cwd())
+                self.location.value = str(path.relative_to(Path.cwd()) if inside else path)
+                self.location.focus()
+
+        self.app.push_screen(FileOpen(title="Choose a file of simulations"), take)
+
+    def propose(self) -> Proposal:
+        settings, reading, path = self.form.value, self.understood, self.path
+        if not self.location.value.strip():
+            return Proposal("Choose a file", "Or press Tab and type a path.", action="browse")
+        if settings is None or isinstance(reading, SurrogateError):
+            return Proposal("Import", "Mend the path or the settings first.")
+        if reading is None:
+            return Proposal("Import", "Reading the files…")
+        if reading.in_place:
+            return Proposal(
+                "Open", "This is a dataset already, and is used where it is.", action="open_in_place"
+            )
+
+        def is_same(source: dict[str, Any]) -> bool:
+            return source.get("files") == [os.path.abspath(path)] and source["settings"] == to_plain(settings)  # noqa: PTH100
+
+        out = self.workspace.place_for_dataset(reading.name, is_same).path
+        return Proposal(
+            "Import",
+            "Check the reading above. Your files are only read.",
+            ("import", path, "--out", out, *arguments_for(settings)),
+            partial(tasks.stage, "surrogate_fields.import_files", path, out, settings),
+            end=lambda _: self.made(out),
+        )
+
+    @on(Input.Changed)
+    @on(Form.Changed)
+    def _changed(self) -> None:
+        self.understood = None
+        self.post_message(Pane.Changed(by_user=True))
+        self._inspect()
+
+    @work(exclusive=True, group="inspect")
+    async def _inspect(self) -> None:
+        if not self.location.value.strip():
+            self.reading.update(plain(_INVITATION, MUTED))
+        elif self.form.value:
+            self.reading.update(plain("Reading…", MUTED))
+            await asyncio.sleep(SETTLE)
+            try:
+                self.understood = reading = await Job(
+                    partial(tasks.read_files, self.path, self.form.value)
+                ).run()
+                self.reading.update(lines(map(_row, reading.lines)))
+            except SurrogateError as error:
+                self.understood = error
+                self.reading.update(trouble(error))
+            self.post_message(Pane.Changed())
+
+
+def _row(line: str) -> Content:
+    heading, _, text = line.partition(":")
+    value, bracket, reason = text.strip().partition(" (")
+    return plain(f"{heading:<12}", "$text-primary") + plain(value, "bold") + plain(bracket + reason, MUTED)

@@ -1,0 +1,135 @@
+"""A built-in system: its equation, its settings, what it will cost, and a sample."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import psutil
+from surrogate_fields.errors import SurrogateError
+from surrogate_fields.options import arguments_for
+from surrogate_fields.records import to_plain
+from surrogate_solvers.plan import Plan, estimate
+from surrogate_solvers.settings import GenerateSettings
+from surrogate_solvers.system import System
+from textual import work
+from textual.app import ComposeResult
+from textual.containers import Container, Horizontal
+from textual.widgets import Static
+
+from ....report.tables import duration
+from ... import tasks
+from ...jobs import Job
+from ...proposal import Proposal
+from ...widgets.entries import Entry, entries_of
+from ...widgets.form import Form
+from ...widgets.player import Player
+from ...words import MUTED, lines, plain, size, trouble
+from ...workspace import Workspace
+from ..pane import Pane
+from .browser import film_of
+
+QUICK_TRAIN = 20  # as `surrogate run` makes
+SAMPLE_FRAMES = 60
+SETTLE = 0.3  # seconds without a change before a sample is simulated
+_OWN = "set-"  # begins the key of a system's own setting
+
+
+def _entries(system: System) -> list[Entry]:
+    general = entries_of(
+        GenerateSettings,
+        *("train", "valid", "test", "ood", "grid", "frames", "seed", "all_fields"),
+        train={"placeholder": str(QUICK_TRAIN), "heading": "Simulations"},
+        grid={"heading": "Each"},
+    )
+    own = []
+    for name, setting in system.settings.items():
+        unit = f" ({setting.unit})" if setting.unit else ""
+        varies = "" if setting.whole else " LOW..HIGH draws a value for each simulation."
+        help = f"{setting.meaning[:1].upper()}{setting.meaning[1:]}{unit}.{varies}"
+        own.append(Entry(_OWN + name, name, help, f"{setting.default:g}", heading="" if own else "Physics"))
+    return general + own
+
+
+def _plan(system: System, values: dict[str, Any]) -> Plan:
+    own = tuple(f"{key.removeprefix(_OWN)}={text}" for key, text in values.items() if key.startswith(_OWN))
+    general = {key: value for key, value in values.items() if not key.startswith(_OWN)}
+    return Plan.of(system, GenerateSettings(**({"train": QUICK_TRAIN} | general), set=own))
+
+
+class SystemView(Container):
+    def __init__(self, workspace: Workspace, made: Callable[[Path], None]) -> None:
+        super().__init__()
+        self.workspace, self.made = workspace, made
+        self.forms: dict[str, Form[Plan]] = {}  # by system, so that each keeps what was typed
+        self.form: Form[Plan] | None = None
+        self.about, self.player = Static(classes="card equation"), Player()
+        self.row = Horizontal(self.player)
+        self._samples: dict[tuple[object, ...], Any] = {}
+        self._wanted: tuple[object, ...] = ()
+
+    def compose(self) -> ComposeResult:
+        yield self.about
+        yield self.row
+
+    def on_mount(self) -> None:
+        self.player.border_title = "Sample"
+
+    def show(self, system: System) -> None:
+        self.about.border_title = plain(system.name)
+        self.about.border_subtitle = plain(f"{system.paper_name} · {system.solver}")
+        unseen = "; ".join(system.families.values())
+        starts = f"Starts from {system.usual_start}. Also tested on: {unseen}."
+        self.about.update(lines([plain(system.equation, "bold"), plain(starts, MUTED)]))
+        if system.name not in self.forms:
+            self.forms[system.name] = Form(_entries(system), partial(_plan, system))
+            self.row.mount(self.forms[system.name], before=0)
+        self.form = self.forms[system.name]
+        for form in self.forms.values():
+            form.display = form is self.form
+        self.on_form_changed()
+
+    def propose(self) -> Proposal:
+        plan = self.form and self.form.value
+        if plan is None:
+            return Proposal("Generate", "Mend the marked setting first.")
+        name, source = plan.system.name, to_plain(plan.source)
+        place, cost = self.workspace.place_for_dataset(name, source.__eq__), estimate(name, plan.settings)
+        cores = min(psutil.cpu_count(logical=False) or 1, max(cost.simulations, 1))
+        seconds = float(f"{5 + (cost.core_seconds or 0) / cores:.1g}")  # with the solver's start, roughly
+        hint = f"{cost.simulations:,} simulations, {size(cost.disk_bytes)}, roughly {duration(seconds)}."
+        return Proposal(
+            "Resume" if place.fault else "Generate",
+            hint + " Those that exist are kept." * bool(place.manifest),
+            ("generate", name, "--out", place.path, *arguments_for(plan.settings)),
+            partial(tasks.stage, "surrogate_solvers.generate", name, place.path, plan.settings),
+            end=lambda _: self.made(place.path),
+        )
+
+    def on_form_changed(self) -> None:
+        plan = self.form and self.form.value
+        if plan and (wanted := (plan.system.name, plan.settings.set, plan.settings.seed)) != self._wanted:
+            self._wanted = wanted
+            self._show_sample(plan, wanted)
+
+    @work(exclusive=True, group="sample")
+    async def _show_sample(self, plan: Plan, key: tuple[object, ...]) -> None:
+        if key not in self._samples:
+            self.player.say(plain("Simulating a sample…"))
+            await asyncio.sleep(SETTLE)
+            try:
+                self._samples[key] = await simulate_sample(plan)
+            except SurrogateError as error:
+                self.player.say(trouble(error))
+                return
+        frames = self._samples[key]
+        self.player.load(film_of(plan.system.fields[0], len(frames), frames.__getitem__), len(frames) // 3)
+        self.post_message(Pane.Changed())
+
+
+async def simulate_sample(plan: Plan) -> Any:
+    """Frames (time, x, y) of the observed field."""
+    settings = replace(GenerateSettings(), set=plan.settings.set, seed=plan.settings.seed)
+    return await Job(partial(tasks.sample, plan.system.name, SAMPLE_FRAMES, settings)).run()

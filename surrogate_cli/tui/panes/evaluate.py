@@ -1,0 +1,174 @@
+"""The third step: scores beside the baselines, and the rollouts behind them."""
+
+import asyncio
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+from zipfile import BadZipFile
+
+import numpy as np
+from surrogate_fields.arrays import Array
+from surrogate_fields.colours import ColourScale
+from surrogate_models.results import CORE_ALONE, MODEL, PERSISTENCE, Evaluation, SplitScores
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from ...report.tables import BRIEF, number, score_table
+from .. import tasks
+from ..proposal import Proposal, move_to
+from ..shelf import RunEntry, as_fault
+from ..widgets.chart import COLOURS, GREY, Chart, Curve, numbered
+from ..widgets.deck import Deck
+from ..widgets.picture import Panel, compared
+from ..widgets.player import Film, Player
+from ..widgets.tables import RunTable, Table
+from ..words import plain, trouble
+from ..workspace import Workspace
+from .pane import Pane, lacking_model
+
+WAITING = "Not evaluated yet."
+_SCORES = (*BRIEF, "Log spectrum error")
+_BASELINES = ((CORE_ALONE, "linear core", COLOURS[1]), (PERSISTENCE, PERSISTENCE, GREY))
+
+
+def _read_example(path: Path, split: str, field: int) -> Film:
+    with np.load(path) as examples:
+        prediction: Array = examples[f"{split}/prediction"][:, field]
+        truth: Array = examples[f"{split}/truth"][-len(prediction) :, field]
+    colours = ColourScale.fitted(truth).colours
+    # One scale for all the errors, so that they can be seen to grow.
+    error = compared(truth, prediction)[2].scale
+
+    def panels(index: int) -> list[Panel]:
+        return compared(truth[index], prediction[index], ColourScale.fitted(truth[index], colours), error)
+
+    return Film(range(1, len(prediction) + 1), panels, "step")
+
+
+class EvaluatePane(Pane):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("o", "report", "Report", tooltip="Open the HTML report")]
+
+    def __init__(self, workspace: Workspace, id: str) -> None:
+        super().__init__(workspace, id)
+        self.player, self.scores = Player("split", "field"), Table("Scores", words=2)
+        self.runs = RunTable(workspace, scores=True)
+        self.error, self.spectrum, self.physics = (
+            Chart("Error"),
+            Chart("Spectrum"),
+            Chart("Physics", log=False),
+        )
+        self._shown: object = ()
+
+    def compose(self) -> ComposeResult:
+        self.player.border_title, self.runs.border_title = "First simulation", "Runs, by RMSE on each split"
+        yield Deck(
+            fields=self.player,
+            scores=self.scores,
+            runs=self.runs,
+            error=self.error,
+            spectrum=self.spectrum,
+            physics=self.physics,
+        )
+
+    @property
+    def evaluation(self) -> Evaluation | None:
+        return self.workspace.run.evaluation if self.workspace.run else None
+
+    def propose(self) -> Proposal:
+        run = self.workspace.run
+        if not (run and run.has_model):
+            return lacking_model(run)
+        if run.evaluation:
+            name, split = next(iter(run.evaluation.splits.items()))
+            ours, plainest = (number(split.rows[row].rmse) for row in (MODEL, PERSISTENCE))
+            return move_to("export", f"RMSE on {name} is {ours}; persistence scores {plainest}.")
+        return Proposal(
+            "Evaluate",
+            run.fault or "Roll the model out on simulations that it has never seen.",
+            ("evaluate", run.path),
+            partial(tasks.stage, "surrogate_models.evaluate", run.path),
+        )
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("report", "turn"):  # the split and field hold for the charts too
+            return self.evaluation is not None
+        return super().check_action(action, parameters)
+
+    def action_turn(self, name: str, places: int) -> None:
+        if name in self.player.choices:
+            self.player.choices[name].action_turn(places)
+
+    def action_report(self) -> None:
+        if run := self.workspace.run:
+            out = run.beside("report.html")
+            news = {True: f"Opened {out}.", False: f"Wrote {out}. No browser was found to show it."}
+            call = partial(tasks.open_report, run.path, out)
+            self.post_message(
+                self.Start(Proposal("", "", ("report", run.path, "--out", out), call, end=news.get))
+            )
+
+    def reload(self) -> None:
+        self.runs.reload()
+        evaluation = self.evaluation
+        if self._shown == (state := (self.workspace.run_path, evaluation)):
+            return
+        self._shown = state
+        header, rows = score_table(evaluation, _SCORES) if evaluation else ([WAITING], [])
+        ours = f"bold {self.app.current_theme.primary}"
+        header = [heading.replace("Log spectrum error", "Spectrum") for heading in header]
+        self.scores.show(header, rows, [ours if row[1] == MODEL else "" for row in rows])
+        self.player.offer(
+            split=list(evaluation.splits) if evaluation else [],
+            field=evaluation.problem.fields if evaluation else [],
+        )
+        self.on_choice_changed()
+
+    def on_choice_changed(self) -> None:
+        run, split, field = self.workspace.run, self.player.choices["split"], self.player.choices["field"]
+        if not (run and run.evaluation):
+            self.workers.cancel_group(self, "example")
+            self.player.say(plain("Truth, prediction and error appear here once the run is evaluated."))
+            for chart in (self.error, self.spectrum, self.physics):
+                chart.show([], WAITING)
+            return
+        scores = run.evaluation.splits[split.value]
+        ours = scores.rows[MODEL]
+        self.error.border_title = plain(f"RMSE by step · {split.value}")
+        self.error.show(self._errors(run, split.value, scores))
+        self.spectrum.border_title = plain(f"Last frame's power by wavenumber · {split.value}")
+        spectra = (ours.spectrum[field.index][1:], scores.true_spectrum[field.index][1:])
+        self.spectrum.show(_beside_truth(*spectra), "The field is flat.")
+        self.physics.border_title = plain(f"{run.evaluation.quantity} by step · {split.value}")
+        self.physics.show(_beside_truth(ours.example_quantity, scores.true_example_quantity))
+        self._load(run.path / run.evaluation.examples, split.value, field.index)
+
+    def _errors(self, run: RunEntry, split: str, scores: SplitScores) -> list[Curve]:
+        """This run, the latest others that were scored on the same data, and the baselines."""
+        assert run.evaluation
+        rivals = [
+            (other.path.name, other.evaluation.splits[split].rows[MODEL])
+            for other in self.workspace.runs
+            if other.evaluation and other.path != run.path
+            if other.evaluation.dataset_checksum == run.evaluation.dataset_checksum
+        ]
+        drawn = [(run.path.name if rivals else MODEL, scores.rows[MODEL], COLOURS[0])]
+        drawn += [(*rival, colour) for rival, colour in zip(rivals, COLOURS[2:], strict=False)]
+        drawn += [
+            (label, scores.rows[row], colour) for row, label, colour in _BASELINES if row in scores.rows
+        ]
+        return [Curve(name, numbered(row.rmse_by_step), colour) for name, row, colour in drawn]
+
+    @work(exclusive=True, group="example")
+    async def _load(self, path: Path, split: str, field: int) -> None:
+        try:
+            film = await asyncio.to_thread(_read_example, path, split, field)
+        except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
+            self.player.say(trouble(as_fault(error)))
+        else:
+            self.player.load(film, None if self.player.film else len(film.numbers))
+        self.post_message(self.Changed())
+
+
+def _beside_truth(ours: list[float | None], truth: list[float | None]) -> list[Curve]:
+    return [Curve(MODEL, numbered(ours)), Curve("truth", numbered(truth), COLOURS[4])]

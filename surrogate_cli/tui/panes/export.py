@@ -1,0 +1,126 @@
+"""The fourth step: one verified file, and the lines that run it."""
+
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+from surrogate_export.record import Export
+from surrogate_fields.errors import SurrogateError
+from surrogate_runtime.card import ModelCard
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import ScrollableContainer, VerticalScroll
+from textual.widgets import Static
+
+from ...report.tables import duration, number
+from ...terminal import printable
+from .. import tasks
+from ..jobs import Job
+from ..proposal import Proposal, move_to
+from ..widgets.chart import Chart, Curve, numbered
+from ..widgets.deck import Deck
+from ..widgets.figures import Figures
+from ..words import GOOD, MUTED, WARNING, facts, plain, size, trouble
+from ..workspace import Workspace
+from .pane import Pane, lacking_model
+
+SIZE, AGREEMENT, SPEED, GAIN = "one file", "off torch in a step", "a checked step", "the solver's speed"
+WAITING = "Not exported yet."
+
+
+class ExportPane(Pane):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "copy_code", "Copy code")]
+
+    def __init__(self, workspace: Workspace, id: str) -> None:
+        super().__init__(workspace, id)
+        self.figures, self.listing, self.about = Figures(SIZE, AGREEMENT, SPEED, GAIN), Static(), Static()
+        self.error = Chart("RMSE to expect, by step")
+        self.code = ""
+        self._shown: object = ()
+
+    def compose(self) -> ComposeResult:
+        code, file = (
+            ScrollableContainer(self.listing, classes="card"),
+            VerticalScroll(self.about, classes="card"),
+        )
+        code.border_title, file.border_title = (
+            "To paste into your code: it needs only onnxruntime",
+            "The file",
+        )
+        yield self.figures
+        yield Deck(code=code, file=file, error=self.error)
+
+    def propose(self) -> Proposal:
+        run = self.workspace.run
+        if not (run and run.has_model):
+            return lacking_model(run)
+        if run.export:
+            return move_to("rollout", f"{run.export.path} agrees with torch.")
+        out = run.beside("model.onnx")
+        return Proposal(
+            "Export",
+            "Write one ONNX file, with its checks, and verify it against torch.",
+            ("export", "--onnx", run.path, "--out", out),
+            partial(tasks.stage, "surrogate_export.export_onnx", run.path, out),
+        )
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return (
+            bool(self.workspace.export) if action == "copy_code" else super().check_action(action, parameters)
+        )
+
+    def action_copy_code(self) -> None:
+        if self.code:
+            self.app.copy_to_clipboard(self.code)
+        self.notify("Copied the code." if self.code else "The file is still being read.")
+
+    def reload(self) -> None:
+        if self._shown == (export := self.workspace.export):
+            return
+        self._shown, self.code = export, ""
+        self.workers.cancel_group(self, "describe")
+        self.figures.clear()
+        waiting = "Reading the file…" if export else WAITING
+        self.error.show([], waiting)
+        for view in (self.listing, self.about):
+            view.update(plain(waiting, MUTED))
+        if export:
+            self.figures.set(SIZE, size(export.size))
+            self.figures.set(AGREEMENT, f"{export.step_difference:.1e}")
+            self.figures.set(SPEED, duration(export.engine_seconds))
+            if export.solver_seconds:
+                gain = export.solver_seconds / export.engine_seconds
+                self.figures.set(GAIN, f"{number(gain, 2)} ×", GOOD if gain > 1 else WARNING)
+            self._describe(export)
+
+    @work(exclusive=True, group="describe")
+    async def _describe(self, export: Export) -> None:
+        from textual.highlight import highlight
+
+        try:
+            card, self.code = await Job(partial(tasks.describe_model, Path(export.path))).run()
+        except SurrogateError as error:
+            self.listing.update(trouble(error))
+            return
+        self.listing.update(highlight(printable(self.code), language="python"))
+        self.about.update(facts(_facts(export, card)))
+        self.error.show([Curve("on validation simulations", numbered(card.validation.error_by_step))])
+
+
+def _facts(export: Export, card: ModelCard) -> list[tuple[str, object]]:
+    problem, solver = card.problem, export.solver_seconds
+    rows = {
+        "path": export.path,
+        "predicts": "{} on {} × {}".format(", ".join(problem.fields), *problem.grid),
+        "reads": f"{card.history} frame{'s' * (card.history > 1)}"
+        + ", and its memory" * bool(card.memory_shape),
+        "constants": ", ".join(problem.constants),
+        "parameters": ", ".join(problem.parameters),
+        "off torch": f"{export.step_difference:.1e} of a field's spread after 1 step",
+        " ": f"{export.rollout_difference:.1e} over {export.compared_steps} steps",
+        "engine": f"{duration(export.engine_seconds)} a step on this CPU, with checks",
+        "solver": solver and f"{duration(solver)} a frame on one core",
+    }
+    checks = [("" if place else "checks", check.name) for place, check in enumerate(card.checks)]
+    return [*((label, value) for label, value in rows.items() if value), *checks]

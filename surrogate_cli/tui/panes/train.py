@@ -1,0 +1,201 @@
+"""The second step: choose a budget, and watch the model learn."""
+
+import math
+from functools import partial
+from pathlib import Path
+
+from surrogate_fields.events import Event, Measurement, Note, Preview, Progress
+from surrogate_fields.options import arguments_for
+from surrogate_models.results import CORE_ALONE, PERSISTENCE
+from surrogate_models.runs import RunRecord
+from surrogate_models.settings import DEFAULT_MINUTES, NETWORKS, TrainSettings
+from textual.app import ComposeResult
+from textual.containers import Container, Vertical, VerticalScroll
+from textual.content import Content
+from textual.widgets import Static
+
+from ...report.tables import duration, number
+from .. import tasks
+from ..pace import Pace
+from ..proposal import Proposal, move_to
+from ..shelf import RunEntry
+from ..widgets.chart import COLOURS, GREY, Chart, Curve
+from ..widgets.deck import Deck
+from ..widgets.entries import entries_of
+from ..widgets.figures import Figures
+from ..widgets.form import Form
+from ..widgets.picture import Picture, compared
+from ..widgets.tables import RunTable
+from ..words import MUTED, WARNING, clock, lines, plain
+from ..workspace import Workspace
+from .pane import Pane
+
+REDRAW = 2.0  # seconds between drawings of the loss, each of which is taken from training
+STEP, SPEED, LEFT, BEST = "step", "steps/s", "time left", "best RMSE"
+
+_FIRST = ("minutes", "model", "recipe", "device")
+_ENTRIES = entries_of(
+    TrainSettings,
+    minutes={"placeholder": f"{DEFAULT_MINUTES:g}"},
+    model={"choices": {"auto": None} | {name: name for name in NETWORKS}},
+    size={"heading": "More"},
+    steps={"placeholder": "by time"},
+    first_simulations={"placeholder": "all", "label": "simulations"},
+    first_frames={"placeholder": "all", "label": "frames"},
+    learning_rate={"label": "learn rate"},
+)
+
+
+class TrainPane(Pane):
+    def __init__(self, workspace: Workspace, id: str) -> None:
+        super().__init__(workspace, id)
+        ordered = sorted(_ENTRIES, key=lambda entry: (*_FIRST, entry.key).index(entry.key))
+        self.form = Form(ordered, lambda values: TrainSettings(**values))
+        self.figures, self.picture, self.notes = Figures(STEP, SPEED, LEFT, BEST), Picture(), Static()
+        self.loss, self.validation = Chart("Training loss"), Chart("Validation rollout RMSE")
+        self.runs = RunTable(workspace, scores=False)
+        findings = VerticalScroll(self.notes, classes="card")
+        self.picture.add_class("card")
+        self.picture.border_title, findings.border_title = "Prediction on a validation simulation", "Findings"
+        self.deck = Deck(
+            curves=Container(self.loss, self.validation),
+            prediction=self.picture,
+            findings=findings,
+            runs=self.runs,
+        )
+        self.curves: dict[str, list[tuple[float, float | None]]] = {"loss": [], "validation": []}
+        self.baselines: dict[str, float | None] = {}
+        self.said: list[Content] = []
+        self.training: Path | None = None
+        self._steps, self._budget = Pace(), Pace()
+        self._shown: Path | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self.form
+        yield Vertical(self.figures, self.deck)
+
+    def on_mount(self) -> None:
+        self.picture.say(plain("The model's prediction appears here while it trains."))
+        self.set_interval(REDRAW, lambda: self._draw() if self.training else None)
+
+    def propose(self) -> Proposal:
+        space, settings = self.workspace, self.form.value
+        if (dataset := space.dataset) is None:
+            return move_to("data", "There is nothing to train on yet.", back=True)
+        if settings is None:
+            return Proposal("Train", "Mend the marked setting first.")
+        place, name = space.place_for_run(dataset, settings), space.label(dataset.path)
+        if place.record and place.record.complete:
+            hint = f"{space.label(place.path)} is trained. Change a setting to train another beside it."
+            return Proposal("Next: Evaluate", hint, action="go_on")
+        budget = (
+            f"{settings.steps:,} steps"
+            if settings.steps
+            else duration(60 * (settings.minutes or DEFAULT_MINUTES))
+        )
+        if settings.recipe == "paper" and not (settings.steps or settings.minutes):
+            budget = "the paper's whole schedule"
+        hint = f"Train on {name} for {budget}. You can stop and resume at any time."
+        if place.record and place.record.steps:
+            hint = f"Go on from step {place.record.steps:,}, or press 3 to evaluate the best so far."
+        if space.run and space.run.record is None:
+            hint = f"{space.label(space.run.path)} is damaged, and is left alone. {hint}"
+        return Proposal(
+            "Resume" if place.record else "Train",
+            hint,
+            ("train", dataset.path, "--out", place.path, *arguments_for(settings)),
+            partial(tasks.stage, "surrogate_models.train", dataset.path, place.path, settings),
+            begin=partial(self._begin, place),
+            receive=self._receive,
+            end=self._end,
+        )
+
+    async def action_go_on(self) -> None:
+        """With the run that the form describes."""
+        if self.workspace.dataset and self.form.value:
+            self.workspace.choose_run(
+                self.workspace.place_for_run(self.workspace.dataset, self.form.value).path
+            )
+        await self.run_action("screen.step('evaluate')")
+
+    def reload(self) -> None:
+        self.runs.reload()
+        if not self.training:
+            run = self.workspace.run
+            if run and run.record and run.path != self._shown:
+                self.form.show(vars(run.record.settings))
+            self._show_record(run)
+
+    def _show_record(self, run: RunEntry | None) -> None:
+        record: RunRecord | None = run and run.record
+        if (run and run.path) != self._shown:
+            self.picture.say(plain("The model's prediction appears here while it trains."))
+        self._shown, points = run and run.path, record.curve if record else ()
+        self.curves["loss"] = [(point.step, point.loss) for point in points]
+        self.curves["validation"] = [(p.step, p.validation) for p in points if p.validation is not None]
+        self.baselines = record.baselines if record else {}
+        self.said = [plain(f"• {finding}") for finding in (record.findings if record else ())]
+        if run and run.fault:
+            self.said.insert(0, plain(run.fault, WARNING))
+        self.figures.clear()
+        if record and record.blueprint:
+            self.figures.set(STEP, f"{record.steps:,}")
+            self.figures.set(SPEED, number(record.steps / (record.seconds or 1)))
+            self.figures.set(LEFT, "done" if record.complete else "stopped")
+            self.figures.set(BEST, number(record.validation_rmse))
+        self._draw()
+        self._show_notes()
+
+    def _begin(self, place: RunEntry) -> None:
+        self._show_record(place)
+        self.training = self.workspace.run_path = place.path
+        self._steps, self._budget = Pace(), Pace()
+        self.figures.set(LEFT, "–")
+
+    def _receive(self, event: Event) -> None:
+        if isinstance(event, Measurement):
+            self.curves.setdefault(event.name, []).append((event.step, event.value))
+            self._steps.mark(event.step)
+        elif isinstance(event, Progress):
+            self._budget.mark(event.done)
+        elif isinstance(event, Preview):
+            self.picture.border_subtitle = plain(f"rollout {event.label}")
+            self.picture.show(compared(event.truth[0], event.prediction[0]))
+            self.workspace.rescan()
+            self.runs.reload()
+            if record := next((run.record for run in self.workspace.runs if run.path == self.training), None):
+                self.baselines = record.baselines
+        elif isinstance(event, Note):
+            self.said.append(plain(f"• {event.text}", WARNING if event.warning else ""))
+            self._show_notes()
+
+    def _end(self, _: object) -> None:
+        if self.training:
+            self.workspace.choose_run(self.training)
+        self.training = None
+
+    def _show_notes(self) -> None:
+        self.notes.update(
+            lines(self.said or [plain("What training finds out about the data appears here.", MUTED)])
+        )
+
+    def _draw(self) -> None:
+        loss, validation = list(self.curves["loss"]), list(self.curves["validation"])
+        span = (0, validation[-1][0]) if validation else ()
+        levels = [
+            Curve(label, [(step, self.baselines.get(name)) for step in span], colour)
+            for name, label, colour in (
+                (CORE_ALONE, "linear core", COLOURS[1]),
+                (PERSISTENCE, PERSISTENCE, GREY),
+            )
+            if name in self.baselines
+        ]
+        self.loss.show([Curve("", loss)], "Drawn as the model trains.")
+        self.validation.show([Curve("model", validation), *levels], "Drawn after each validation rollout.")
+        if self.training and loss:
+            speed, left = self._steps.per_second, self._budget.seconds_to(1)
+            scores = [rmse for _, rmse in validation if rmse is not None and math.isfinite(rmse)]
+            self.figures.set(STEP, f"{loss[-1][0]:,}")
+            self.figures.set(SPEED, "–" if speed is None else number(speed))
+            self.figures.set(LEFT, "–" if left is None else clock(left))
+            self.figures.set(BEST, number(min(scores)) if scores else "–")

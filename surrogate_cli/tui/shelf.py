@@ -1,0 +1,135 @@
+"""What a work folder holds. Whatever cannot be read is listed with its fault."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+from surrogate_export.record import Export, read_export
+from surrogate_fields.dataset import MANIFEST, Dataset, Manifest, open_dataset, read_manifest
+from surrogate_fields.errors import BadInput, SurrogateError
+from surrogate_fields.storage import file_checksum
+from surrogate_models.results import EVALUATION, Evaluation, read_evaluation
+from surrogate_models.runs import RECORD, WEIGHTS, RunRecord, read_run
+
+from ..command import explain_failure
+
+
+@dataclass(frozen=True)
+class DatasetEntry:
+    path: Path
+    manifest: Manifest | None = None  # None where it is damaged
+    fault: SurrogateError | None = None
+
+    @property
+    def dataset(self) -> Dataset | None:
+        return Dataset(self.path, self.manifest) if self.manifest and not self.fault else None
+
+
+@dataclass(frozen=True)
+class RunEntry:
+    path: Path
+    record: RunRecord | None = None  # None where it is damaged
+    fault: SurrogateError | None = None
+    evaluation: Evaluation | None = None  # this and the export are None unless they are of today's weights
+    export: Export | None = None
+
+    @property
+    def has_model(self) -> bool:
+        return bool(self.record and self.record.blueprint)
+
+    @property
+    def state(self) -> str:
+        if self.record is None:
+            return "damaged"
+        if not self.record.complete:
+            return "unfinished"
+        return "exported" if self.export else "evaluated" if self.evaluation else "trained"
+
+    @property
+    def dataset_path(self) -> Path | None:
+        return self.record and Path(os.path.relpath(self.path.resolve() / self.record.dataset))
+
+    def beside(self, name: str) -> Path:
+        """Where a file made from this run goes: model.onnx beside run, and run-2-model.onnx beside run-2."""
+        return self.path.with_name(name if self.path.name == "run" else f"{self.path.name}-{name}")
+
+
+def as_fault(error: Exception) -> SurrogateError:
+    return explain_failure(error) or BadInput(
+        f"A file is damaged ({error}).", "Restore it, or make it again."
+    )
+
+
+def _folders(work: Path, *markers: str) -> list[Path]:
+    """Those that hold one of `markers`, the latest first."""
+    found = [
+        path
+        for depth in ("", "*/", "*/*/")
+        for name in markers
+        for path in work.glob(depth + name)
+        if path.exists()
+    ]
+    return list(dict.fromkeys(path.parent for path in sorted(found, key=lambda path: -path.stat().st_mtime)))
+
+
+def read_dataset(path: Path) -> DatasetEntry:
+    manifest = None
+    try:
+        manifest = read_manifest(path) if (path / MANIFEST).exists() else None
+        return DatasetEntry(path, open_dataset(path).manifest)
+    except (SurrogateError, OSError) as error:
+        return DatasetEntry(path, manifest, as_fault(error))
+
+
+def datasets_in(work: Path) -> list[DatasetEntry]:
+    return [read_dataset(folder) for folder in _folders(work, MANIFEST)]
+
+
+def runs_in(work: Path) -> list[RunEntry]:
+    return [_read_run(folder) for folder in _folders(work, RECORD, WEIGHTS)]
+
+
+def _read_run(folder: Path) -> RunEntry:
+    try:
+        entry = RunEntry(folder, read_run(folder))
+        if not entry.has_model:
+            return entry
+        with safe_open(folder / WEIGHTS, "numpy"):
+            weights = _checksum(folder / WEIGHTS)
+    except (SurrogateError, OSError, SafetensorError) as error:
+        return RunEntry(folder, fault=as_fault(error))
+    try:
+        evaluation = read_evaluation(folder) if (folder / EVALUATION).exists() else None
+        if evaluation and evaluation.run_checksum == weights:
+            entry = replace(entry, evaluation=evaluation)
+        if (export := read_export(folder)) and export.weights == weights:
+            # The record's path is relative to wherever the export was run.
+            for path in (export.path, folder.with_name(export.path.name)):
+                if path.is_file() and _checksum(path) == export.checksum[:16]:
+                    return replace(entry, export=replace(export, path=path))
+    except (SurrogateError, OSError) as error:
+        return replace(entry, fault=as_fault(error))
+    return entry
+
+
+def _checksum(path: Path) -> str:
+    status = path.stat()
+    return _checksum_at(path.resolve(), status.st_size, status.st_mtime_ns)
+
+
+@lru_cache(256)
+def _checksum_at(path: Path, size: int, changed: int) -> str:
+    return file_checksum(path)[:16]
+
+
+def first_free(numbered: Callable[[str], Path]) -> Path:
+    """The first of `numbered("")`, `numbered("-2")` and so on that holds nothing yet."""
+    return next(path for path in map(numbered, _suffixes()) if not any(path.glob("[!.]*")))
+
+
+def _suffixes() -> Iterator[str]:
+    yield ""
+    yield from (f"-{number}" for number in range(2, 10**6))

@@ -1,0 +1,59 @@
+"""What jobs do, in their own process. They return nothing that would load torch in the application."""
+
+import importlib
+import webbrowser
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from surrogate_fields.events import Progress, Reporter
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What some files were understood to hold."""
+
+    name: str
+    lines: tuple[str, ...]
+    in_place: bool = False  # they are a dataset already
+
+
+def stage(name: str, *arguments: object, report: Reporter, force: bool = False) -> None:
+    """Call the stage `module.function`. Panes read its results from the disk."""
+    module, _, function = name.rpartition(".")
+    forced = {"force": True} if force else {}
+    getattr(importlib.import_module(module), function)(*arguments, report=report, **forced)
+
+
+def read_files(path: Path, settings: Any, *, report: Reporter) -> Reading:
+    from surrogate_fields import inspect_files, is_dataset, open_dataset
+
+    if is_dataset(path):
+        problem = open_dataset(path).problem
+        return Reading(
+            problem.name, (f"Dataset: {path}", f"Fields: {', '.join(problem.fields)}"), in_place=True
+        )
+    inspection = inspect_files(path, settings)
+    return Reading(inspection.problem.name, inspection.lines)
+
+
+def describe_model(model: Path, *, report: Reporter) -> Any:
+    """An exported file's card, and the lines that run it."""
+    from surrogate_export import snippet
+    from surrogate_runtime import Engine
+
+    return Engine(model, "cpu", threads=1).card, snippet(model)
+
+
+def open_report(run: Path, out: Path, *, report: Reporter, force: bool = False) -> bool:
+    """Write the HTML report, and say whether a browser took it."""
+    stage("surrogate_cli.report.run_report.write_report", run, out, report=report, force=force)
+    report(Progress("Opening the report", 1, 1))
+    return webbrowser.open(out.resolve().as_uri())
+
+
+def sample(system: str, frames: int, settings: Any, *, report: Reporter) -> Any:
+    """Frames (time, x, y) of a fresh simulation's observed field."""
+    from surrogate_solvers import first_frames
+
+    return first_frames(system, frames, settings).frames[:, 0]

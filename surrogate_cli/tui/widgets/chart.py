@@ -1,0 +1,105 @@
+"""Curves, with the legend in the border where it covers nothing."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from textual.app import RenderResult
+from textual.color import Color
+from textual.content import Content
+from textual_plotext import PlotextPlot
+
+from ..words import MUTED, plain
+
+MOST_POINTS = 200
+GREY = "#8b93a7"
+COLOURS = ("#4fc3d9", "#f2a65a", "#b48ef2", "#7ccf7c", "#ef7a93")
+
+
+@dataclass(frozen=True)
+class Curve:
+    name: str
+    points: Sequence[tuple[float, float | None]]  # None where the value was not finite
+    colour: str = COLOURS[0]
+
+
+def numbered(values: Iterable[float | None], first: int = 1) -> list[tuple[float, float | None]]:
+    return list(enumerate(values, first))
+
+
+def round_ticks(low: float, high: float, most: int) -> list[float]:
+    """At most about `most` multiples of 1, 2 or 5 times a power of ten."""
+    rough = (high - low) / max(most, 1)
+    step = next(s for m in (1, 2, 5, 10) if (s := m * 10.0 ** math.floor(math.log10(rough))) >= rough)
+    return [index * step for index in range(math.ceil(low / step), math.floor(high / step) + 1)]
+
+
+def _labels(values: Sequence[float]) -> list[str]:
+    """With as many digits as it takes to tell them apart."""
+    tries = ([f"{value:.{digits}g}".replace("e-0", "e-") for value in values] for digits in range(5, 18))
+    return next(labels for labels in tries if len(set(labels)) == len(values))
+
+
+class Chart(PlotextPlot):
+    ALLOW_SELECT = False
+
+    def __init__(self, title: str, *, log: bool = True, id: str | None = None) -> None:
+        super().__init__(id=id, classes="card")
+        self.border_title, self.logarithmic = title, log
+        self.curves: Sequence[Curve] = ()
+        self.message = ""
+        self.theme = "clear"
+
+    def show(self, curves: Sequence[Curve], message: str = "") -> None:
+        """`message` stands in while there is nothing to draw."""
+        if (curves, message) != (self.curves, self.message):
+            self.curves, self.message = curves, message
+            names = [
+                Content.styled("━ ", c.colour) + plain(c.name, MUTED) for c in curves if c.name and c.points
+            ]
+            self.border_subtitle = Content("  ").join(names) if names else None
+            self.refresh()
+
+    def _drawable(self, curve: Curve) -> list[tuple[float, float]]:
+        stride = math.ceil(len(curve.points) / MOST_POINTS) or 1
+        return [
+            (x, math.log10(y) if self.logarithmic else y)
+            for x, y in (*curve.points[:-1:stride], *curve.points[-1:])
+            if y is not None and math.isfinite(y) and (y > 0 or not self.logarithmic)
+        ]
+
+    def render(self) -> RenderResult:
+        drawn = [(curve, points) for curve in self.curves if (points := self._drawable(curve))]
+        if not drawn or self.size.height < 4 or self.size.width < 16:
+            return plain(self.message)
+        plot = self.plt
+        plot.clear_data()
+        for curve, points in reversed(drawn):  # so that the first lies on top
+            plot.plot(*zip(*points, strict=True), marker="braille", color=Color.parse(curve.colour).rgb)
+        xs, ys = zip(*(point for _, points in drawn for point in points), strict=True)
+        left, right = min(xs), max(max(xs), min(xs) + 1)
+        margin = 0.03 * (max(ys) - min(ys)) or 0.03 * abs(max(ys)) or 1
+        low, high = min(ys) - margin, max(ys) + margin
+        across = [x for x in round_ticks(left, right, self.size.width // 10) if x.is_integer()]
+        plot.frame(False)
+        plot.xaxes(True, False)
+        plot.yaxes(True, False)
+        plot.xlim(left, right)
+        plot.ylim(low, high)
+        plot.xticks(across, [f"{x:,.0f}" for x in across])
+        plot.yticks(*self._heights(low, high))
+        return super().render()
+
+    def _heights(self, low: float, high: float) -> tuple[list[float], list[str]]:
+        most = max(3, self.size.height // 3)
+        if not self.logarithmic:
+            values = round_ticks(low, high, most)
+            return values, _labels(values)
+        if high - low < 1:
+            values = [value for value in round_ticks(10**low, 10**high, most) if value > 0]
+        else:
+            stride = math.ceil((high - low) / most)
+            mantissas = (1, 3) if 2 * (high - low) <= most + 1 else (1,)
+            decades = range(math.floor(low / stride) * stride, math.ceil(high), stride)
+            values = [m * 10.0**d for d in decades for m in mantissas if low <= d + math.log10(m) <= high]
+        return [math.log10(value) for value in values], _labels(values)

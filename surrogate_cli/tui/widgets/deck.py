@@ -1,0 +1,24 @@
+"""Views that a large terminal shows together, and a small one shows one at a time."""
+
+from textual.app import ComposeResult
+from textual.containers import Container, Vertical
+from textual.widget import Widget
+from textual.widgets import Tab, Tabs
+
+
+class Deck(Vertical):
+    def __init__(self, **views: Widget) -> None:
+        super().__init__()
+        self.views = views
+        self.tabs = Tabs(*(Tab(name.title(), id=name) for name in views))
+        self.tabs.can_focus = False
+        for place, (name, view) in enumerate(views.items()):
+            view.add_class("view", f"view-{name}").set_class(place == 0, "-front")
+
+    def compose(self) -> ComposeResult:
+        yield self.tabs
+        yield Container(*self.views.values(), classes="views")
+
+    def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
+        for name, view in self.views.items():
+            view.set_class(name == event.tab.id, "-front")

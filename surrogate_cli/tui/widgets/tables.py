@@ -1,0 +1,85 @@
+"""Tables of scores and of runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from rich.text import Text
+from surrogate_models.results import MODEL
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.widgets import DataTable
+
+from ...report.tables import duration, number
+from ...terminal import printable
+from ..shelf import RunEntry
+from ..workspace import Workspace
+
+
+class Table(DataTable[Text]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.go", show=False)]
+
+    def __init__(self, title: str, words: int) -> None:
+        """The first `words` columns hold words, and the rest numbers."""
+        super().__init__(classes="card", cursor_type="none", cursor_foreground_priority="renderable")
+        self.border_title, self.words = title, words
+
+    def show(self, header: Sequence[str], rows: Sequence[Sequence[str]], styles: Sequence[str]) -> None:
+        self.clear(columns=True)
+        self.add_columns(*self._cells(header, ""))
+        self.add_rows(self._cells(row, style) for row, style in zip(rows, styles, strict=True))
+
+    def _cells(self, row: Sequence[str], style: str) -> list[Text]:
+        return [
+            Text.assemble((printable(cell), style), justify="left" if column < self.words else "right")
+            for column, cell in enumerate(row)
+        ]
+
+
+class RunTable(Table):
+    """Every run in the folder. The cursor chooses the one that the steps are about."""
+
+    class Chosen(Message):
+        pass
+
+    def __init__(self, workspace: Workspace, *, scores: bool) -> None:
+        super().__init__("Runs", words=3)
+        self.workspace, self.scores, self.cursor_type = workspace, scores, "row"
+        self.paths: list[Path] = []
+        self._listed: object = None
+
+    def reload(self) -> None:
+        runs, current = sorted(self.workspace.runs, key=lambda run: run.path), self.workspace.run
+        splits = list(current.evaluation.splits) if current and current.evaluation else ["test"]
+        header = ["Run", "State", "Model", *(splits if self.scores else ("Steps", "Time", "Validation"))]
+        rows = [self._row(run, splits) for run in runs]
+        with self.prevent(DataTable.RowHighlighted):
+            if self._listed != (header, rows):
+                self._listed, self.paths = (header, rows), [run.path for run in runs]
+                red = self.app.current_theme.error or "red"
+                self.show(header, rows, ["" if run.record else red for run in runs])
+            self.show_cursor = current is not None
+            if current:
+                self.move_cursor(row=runs.index(current))
+
+    def _row(self, run: RunEntry, splits: list[str]) -> list[str]:
+        record, cells = run.record, [self.workspace.label(run.path), run.state]
+        if not (record and record.blueprint):
+            return cells + [""] * (1 + (len(splits) if self.scores else 3))
+        network = record.blueprint.network
+        baseline = "persistence" if record.blueprint.core_degree is None else "linear core"
+        model = network.model.rpartition(":")[2] if network else baseline
+        cells.append(model + " (paper)" * (record.settings.recipe == "paper"))
+        if not self.scores:
+            return [*cells, f"{record.steps:,}", duration(record.seconds), number(record.validation_rmse)]
+        scored = run.evaluation.splits if run.evaluation else {}
+        return cells + [number(scored[split].rows[MODEL].rmse) if split in scored else "" for split in splits]
+
+    def on_focus(self) -> None:
+        if self.paths and not self.show_cursor:
+            self.show_cursor = True
+
+    def on_data_table_row_highlighted(self, event: DataTable.RowHighlighted) -> None:
+        if self.has_focus and self.paths and self.paths[self.cursor_row] != self.workspace.run_path:
+            self.workspace.choose_run(self.paths[self.cursor_row])
+            self.post_message(self.Chosen())

@@ -1,0 +1,52 @@
+"""The process that does a job. It reads one pickled call, and writes events and then the outcome."""
+
+import os
+import pickle
+import signal
+import struct
+import threading
+import time
+from dataclasses import dataclass
+
+LENGTH = struct.Struct("!Q")  # comes before each message
+GRACE = 1.0  # seconds that an interrupted job has to tidy up
+
+
+@dataclass(frozen=True)
+class Returned:
+    value: object
+
+
+def _stop_when_closed(orders: int) -> None:
+    """The application closes this pipe to stop the job, and the system does if the application dies."""
+    os.read(orders, 1)
+    os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(GRACE)
+    os._exit(1)
+
+
+def serve() -> None:
+    orders, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # libraries print too
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    call, turn = pickle.load(orders), threading.Lock()
+    threading.Thread(target=_stop_when_closed, args=(orders.fileno(),), daemon=True).start()
+
+    def send(message: object) -> None:
+        body = pickle.dumps(message)
+        with turn:
+            replies.write(LENGTH.pack(len(body)) + body)
+            replies.flush()
+
+    try:
+        send(Returned(call(report=send)))
+    except KeyboardInterrupt:
+        pass
+    except Exception as error:
+        from ..command import explain_failure
+
+        if (failure := explain_failure(error)) is None:
+            raise
+        send(failure)
+    os._exit(0)  # unloading torch takes longer than some jobs
