@@ -1,6 +1,6 @@
 """Time `surrogate import` on a large .npy file, beside a plain copy of the same bytes.
 
-    python benchmarks/import_speed.py FOLDER [--gigabytes 8] [--side 256] [--frames 128] [--out DATASET]
+    python benchmarks/import_speed.py FOLDER [--gigabytes 8] [--side 256] [--repeats 1] [--out DATASET]
 
 Both run as fresh processes, start with the source out of the page cache and end with their output on disk.
 FOLDER needs room for twice the size. Everything is removed afterwards, except a dataset given by --out.
@@ -8,6 +8,7 @@ FOLDER needs room for twice the size. Everything is removed afterwards, except a
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -41,7 +42,7 @@ with open(path, "wb") as file:
 def measure(source, *command):
     """Seconds and peak resident bytes."""
     with source.open("rb") as file:
-        os.fsync(file.fileno())
+        os.sync()
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     start = time.perf_counter()
     _, status, usage = os.wait4(subprocess.Popen([sys.executable, *command], stdout=sys.stderr).pid, 0)
@@ -56,6 +57,7 @@ def main():
     parser.add_argument("--gigabytes", type=float, default=8)
     parser.add_argument("--side", type=int, default=256)
     parser.add_argument("--frames", type=int, default=128)
+    parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--out", type=Path)
     given = parser.parse_args()
     count = -int(-given.gigabytes * 1e9 // (4 * given.frames * given.side**2))
@@ -64,16 +66,18 @@ def main():
         subprocess.run(
             [sys.executable, "-c", WRITE, source, *map(str, (count, given.frames, given.side))], check=True
         )
-        plain = measure(source, "-c", COPY, source, copy)
-        copy.unlink()
-        os.sync()
-        ours = measure(
-            source, "-m", "surrogate_cli", "import", source, "--out", given.out or Path(scratch, "out")
-        )
-        size = source.stat().st_size / 1e9
-        print(f"| {size:.1f} GB | Seconds | Against the copy | Peak memory |\n|---|---|---|---|")
-    for name, (seconds, peak) in (("Read and write the bytes", plain), ("surrogate import", ours)):
-        print(f"| {name} | {seconds:.1f} | {seconds / plain[0]:.2f}x | {peak / 1e6:.0f} MB |")
+        size, copies, imports = source.stat().st_size / 1e9, [], []
+        for repeat in range(given.repeats):  # in turn, because a shared disk's speed drifts
+            copies.append(measure(source, "-c", COPY, source, copy))
+            copy.unlink()
+            out = given.out if given.out and repeat == given.repeats - 1 else Path(scratch, "out")
+            imports.append(measure(source, "-m", "surrogate_cli", "import", source, "--out", out))
+            shutil.rmtree(Path(scratch, "out"), ignore_errors=True)
+    print(f"| {size:.1f} GB | Seconds, each run | Best against the copy's | Peak memory |\n|---|---|---|---|")
+    for name, runs in (("Read and write the bytes", copies), ("surrogate import", imports)):
+        seconds, peaks = zip(*runs, strict=True)
+        each, ratio = ", ".join(f"{s:.1f}" for s in seconds), min(seconds) / min(copies)[0]
+        print(f"| {name} | {each} | {ratio:.2f}x | {max(peaks) / 1e6:.0f} MB |")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import scipy.io
 import xarray
 from numpy.testing import assert_allclose, assert_array_equal
 from surrogate_fields import BadInput, import_files, is_dataset, open_dataset
+from toys import drifting_heat
 
 X, Y, T = np.arange(20) * 0.5, np.arange(24) * 0.25, np.arange(10) * 0.1
 
@@ -311,7 +312,28 @@ def test_frames_numbered_in_other_ways(name, tmp_path, heat, saved, imported):
     assert_array_equal(imported(tmp_path)[1], flat(heat[:3]))
 
 
-def test_two_series_of_frames_in_a_folder_are_ambiguous(tmp_path, heat, saved, refusal):
+def test_two_series_of_frames_in_a_folder_are_ambiguous(tmp_path, heat, saved, imported, refusal):
     for i, t in np.ndindex(2, 10):
-        saved(heat[i, t], f"{'uv'[i]}_{t}.npy")
+        saved(heat[i, t], f"{'ab'[i]}_{t}.npy")
     assert "two fields or two simulations" in refusal(tmp_path)
+    assert_array_equal(imported(tmp_path, field=["a", "b"])[1], flat(heat[0], heat[1]))
+
+
+def test_a_file_for_each_field_coordinate_and_constant(tmp_path, heat, saved, imported):
+    for name, values in {"u": heat, "v": -heat, "t": T, "x": X, "y": Y, "mask": heat[0, 0] > 1}.items():
+        saved(values, f"{name}.npy")
+    problem, frames = imported(tmp_path, constant="mask")
+    assert (problem.fields, problem.constants) == (("u", "v"), ("mask",))
+    assert (problem.frame_time, problem.spacing) == (0.1, (0.5, 0.25))
+    assert_array_equal(frames, flat(heat, -heat))
+
+
+def test_1d_simulations_are_not_taken_for_frames(tmp_path, saved, refusal):
+    for i in range(12):
+        saved(drifting_heat(np.random.default_rng(i), (32, 16))[:, 0, :, 0], f"run{i}.npy")
+    assert "--axes x,y" in refusal(tmp_path)
+
+
+def test_a_volume_is_refused(tmp_path, heat, refusal):
+    xarray.Dataset({"u": (("z", "time", "x", "y"), heat)}).to_netcdf(tmp_path / "a.nc", engine="scipy")
+    assert "3D" in refusal(tmp_path / "a.nc")

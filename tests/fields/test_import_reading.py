@@ -98,6 +98,7 @@ def test_a_repeated_end_point_is_dropped(boundary, repeated, saved, imported):
         np.cos(np.linspace(0, np.pi, 32)),
         np.cos((np.arange(32) + 0.5) * 2 * np.pi / 32),  # mirrored about the middle
         np.exp(-(np.linspace(-8, 8, 32) ** 2)),  # never reaches the edges
+        np.exp(-(np.linspace(-2.7, 3.3, 32) ** 2)),  # only just does
     ],
 )
 def test_walls_are_not_taken_for_seams(profile, saved):

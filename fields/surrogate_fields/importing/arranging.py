@@ -17,7 +17,7 @@ class Arranger:
 
     def __init__(self, settings: ImportSettings, several: bool) -> None:
         self.settings, self.several = settings, several
-        self.guessed: Order | None = None
+        self.guessed: dict[int, Order] = {}  # by rank
         self.left_out: list[str] = []
 
     def __call__(self, contents: Contents) -> Contents:
@@ -40,7 +40,8 @@ class Arranger:
         fields = [v for v in others if {v.name, *v.labels} & set(settings.field)]
         if not fields or set(settings.field) - {name for v in fields for name in (v.name, *v.labels)}:
             rank = max(_rank(v) for v in others)
-            fields = [v for v in others if v.axes] or [v for v in others if _rank(v) == rank]
+            fullest = [v for v in others if _rank(v) == rank]
+            fields = [v for v in others if v.axes] if any(v.axes for v in fullest) else fullest
         bare = [v for v in fields if not v.axes]
         if len({v.shape for v in bare}) > 1:
             listed = ", ".join(f"'{v.name}' {v.shape}" for v in bare)
@@ -82,7 +83,7 @@ class Arranger:
         given, rank = self.settings.axis_order, len(variable.shape)
         if variable.axes and (not given or len(given) != rank or contents.exact):
             return variable
-        order = given or self.guessed or self._guess(variable, contents)
+        order = given or self.guessed.get(rank) or self._guess(variable, contents)
         if len(order) != rank:
             raise BadInput(
                 f"'{variable.name}' in {contents.origin} has shape {variable.shape}, which does not "
@@ -110,7 +111,7 @@ class Arranger:
         sides = [variable.shape[order.index(axis)] for axis in "xy"]
         if contents.y_first or stated == sides[::-1] != sides:
             order = tuple({"x": "y", "y": "x"}.get(axis, axis) for axis in order)
-        self.guessed = order
+        self.guessed[len(order)] = order
         return order
 
 

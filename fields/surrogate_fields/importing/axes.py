@@ -103,7 +103,8 @@ def _impossible(variable: Variable, subject: str, settings: ImportSettings) -> B
     ):
         return BadInput(
             f"{subject}, which is too few frames to train on.",
-            f"Give simulations of at least {FEWEST_FRAMES} frames, or add --axes if this one has more.",
+            f"Give simulations of at least {FEWEST_FRAMES} frames. If each file is one frame of several "
+            "fields, add --axes field,x,y.",
         )
     return BadInput(
         f"{subject}, which is not frames of a 2D grid with {SMALLEST_SIDE} to {LARGEST_SIDE} points a side.",
@@ -122,7 +123,10 @@ def _lines(variable: Variable, axis: int) -> Array:
     parts = [np.s_[:128], np.s_[-128:]] if long else [np.s_[:]]
     values = np.concatenate([variable.read((*index[:axis], p, *index[axis + 1 :])) for p in parts], axis)
     lines = np.moveaxis(values, axis, 0).reshape(values.shape[axis], -1).astype(np.float64)
-    return np.nan_to_num(lines, posinf=0, neginf=0)
+    lines = np.nan_to_num(lines, posinf=0, neginf=0)
+    wild = 10 * np.quantile(np.abs(lines), 0.99) or np.inf  # a value that blew up would drown the rest
+    clipped: Array = lines.clip(-wild, wild)
+    return clipped
 
 
 def _fault(axis: str, rough: float) -> bool:
@@ -141,11 +145,15 @@ def _favoured(
     seams = [seam_ratio(along[:, None]) if len(along) >= SMALLEST_SIDE else math.inf for along in lines]
     places = [(order.index("x"), order.index("y"), order.index("time")) for order in orders]
     unlike = [abs(steps[x] - steps[y]) for x, y, _ in places]
+    # x and y are more alike than either is to time. The custom, time before space, needs less to show for it.
+    margins = [
+        0.25 if time < x and gap < 0.5 else 1.5 for (x, _, time), gap in zip(places, unlike, strict=True)
+    ]
     wraps = [max(seams[x], seams[y]) <= SMOOTH and seams[time] >= BROKEN for x, y, time in places]
     signs = (
         [variable.shape[x] == variable.shape[y] for x, y, _ in places],
         [_fits(variable, order, settings) for order in orders],
-        [gap + 1.5 < max(unlike) for gap in unlike],  # x and y are far more alike than either is to time
+        [gap + margin < max(unlike) for gap, margin in zip(unlike, margins, strict=True)],
     )
     decisive = [sign for sign in ([wraps] if sum(wraps) == 1 else signs) if sum(sign) == 1]
     return [order for i, order in enumerate(orders) if any(sign[i] for sign in decisive)]

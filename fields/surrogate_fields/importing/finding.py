@@ -79,9 +79,13 @@ def _files(given: Path) -> list[Path]:
 def _walk(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    # Our own results may lie among the user's files.
-    entries = (e for e in path.glob("[!.]*") if e.name != WORK_FOLDER.name and not (e / MANIFEST).exists())
-    return [found for entry in entries for found in _walk(entry)]
+    return [found for entry in path.glob("[!.]*") if not _is_ours(entry) for found in _walk(entry)]
+
+
+def _is_ours(entry: Path) -> bool:
+    """Our own results may lie among the user's files."""
+    trained = (entry / "run.json").exists() and any(entry.glob("*.safetensors"))
+    return entry.name == WORK_FOLDER.name or (entry / MANIFEST).exists() or trained
 
 
 def _split_in(path: Path) -> str | None:

@@ -9,14 +9,20 @@ import numpy as np
 
 from ..arrays import Array
 from ..dataset import OOD_PREFIX
-from ..errors import BadInput
 from ..events import Reporter, silent
-from ..problem import LARGEST_SIDE, SMALLEST_SIDE, Boundary, Problem
+from ..problem import Problem
 from ..simulation import WHOLE
 from .arranging import Arranger
-from .axes import FEWEST_FRAMES
+from .checks import (
+    require_alike,
+    require_enough_frames,
+    require_even_thinning,
+    require_precision,
+    require_sequence,
+)
 from .contents import Contents, loaded
 from .finding import default_name, find_contents
+from .joining import join_arrays
 from .naming import name_fields
 from .parameters import parameters_of
 from .seams import judge_seam
@@ -48,14 +54,11 @@ def make_plan(paths: Sequence[Path], settings: ImportSettings, report: Reporter 
     found = [arrange(contents) for contents in found]
     first = found[0]
     fields, constants = name_fields(first, settings, arrange.left_out)
-    _require_alike(found, [*fields, *constants], settings)
+    require_alike(found, [*fields, *constants], settings)
     series = [one[settings.kept] for one in gather(found)]
-    for one in series:
-        if len(one.frames) < FEWEST_FRAMES:
-            raise BadInput(
-                f"There are too few frames in {one.origin}: {len(one.frames)}.",
-                f"Give simulations of at least {FEWEST_FRAMES} frames, and check --axes and any thinning.",
-            )
+    require_enough_frames(series)
+    if 2 in arrange.guessed:
+        require_sequence(series[0], list(fields))
     frame_time = settings.time_step * settings.thin_time if settings.time_step else time_step(series)
     steps = settings.steps or [point_spacing(series, axis) for axis in "xy"]
     series = [
@@ -74,7 +77,7 @@ def make_plan(paths: Sequence[Path], settings: ImportSettings, report: Reporter 
     reasons |= dict.fromkeys("xy", _because(settings.boundary, True, ""))
     if not (first.exact and all(boundaries)):
         sample = _sample(splits["train"], list(fields))
-        _require_precision(sample, list(fields.values()))
+        require_precision(sample, list(fields.values()))
         still = [name for i, name in enumerate(fields) if not np.ptp(sample[:, :, i], axis=1).any()]
         if len(still) < len(fields) and not (settings.field or first.exact):
             sample = sample[:, :, [name not in still for name in fields]]
@@ -86,7 +89,7 @@ def make_plan(paths: Sequence[Path], settings: ImportSettings, report: Reporter 
             reasons[axis] = sign or reasons[axis]
     thin = settings.thin_space
     kinds = (boundaries[0] or "wall", boundaries[1] or "wall")
-    _require_even_thinning(stops, kinds, thin)
+    require_even_thinning(stops, kinds, thin)
     problem = Problem(
         name=default_name(paths),
         fields=tuple(fields.values()),
@@ -126,58 +129,11 @@ def ood_sets(settings: ImportSettings) -> list[tuple[str, Path]]:
 
 def _with_ood_sets(paths: Sequence[Path], settings: ImportSettings, report: Reporter) -> list[Contents]:
     sets = ood_sets(settings)
-    found = find_contents(paths, report, without=[path for _, path in sets])
+    found = join_arrays(find_contents(paths, report, without=[path for _, path in sets]), settings)
     for name, path in sets:
-        found += [replace(contents, split=OOD_PREFIX + name) for contents in find_contents([path], report)]
+        unseen = join_arrays(find_contents([path], report), settings)
+        found += [replace(contents, split=OOD_PREFIX + name) for contents in unseen]
     return found
-
-
-def _require_alike(found: Sequence[Contents], names: Sequence[str], settings: ImportSettings) -> None:
-    first, thin = found[0], settings.thin_space
-    nx, ny = (extent(first, axis) for axis in "xy")
-    if not all((SMALLEST_SIDE - 1) * thin < side <= LARGEST_SIDE * thin + 1 for side in (nx, ny)):
-        thinned = f", thinned by {thin}," if thin > 1 else ""
-        raise BadInput(
-            f"The grid of {first.origin} is {nx} x {ny}, and each side{thinned} must be from "
-            f"{SMALLEST_SIDE} to {LARGEST_SIDE}.",
-            "Check --axes, and add --thin-space to thin a larger grid.",
-        )
-
-    def summary(contents: Contents) -> str:
-        held = ", ".join(name for name in names if name in channels(contents)) or ", ".join(
-            channels(contents)
-        )
-        stated = "" if settings.boundary else "".join(f", {kind}" for kind in contents.boundaries if kind)
-        return f"{held} on {extent(contents, 'x')} x {extent(contents, 'y')} points{stated}"
-
-    expected = summary(first)
-    for contents in found:
-        if summary(contents) != expected:
-            raise BadInput(
-                f"{first.origin} holds {expected}, but {contents.origin} holds {summary(contents)}.",
-                "Import together only files with the same fields and grid.",
-            )
-
-
-def _require_even_thinning(sides: Sequence[int], boundaries: Sequence[Boundary], thin: int) -> None:
-    for axis, side, kind in zip("xy", sides, boundaries, strict=True):
-        if kind == "periodic" and side % thin:
-            raise BadInput(
-                f"--thin-space {thin} would leave an uneven gap at the seam of {axis}, which is "
-                f"periodic with {side} points.",
-                f"Choose a factor of {side}.",
-            )
-
-
-def _require_precision(sample: Array, names: Sequence[str]) -> None:
-    for name, values in zip(names, np.moveaxis(sample, 2, 0), strict=True):
-        size, span = np.abs(values).max(), np.ptp(values)
-        # Below the first limit the variation is float64's own rounding, so nothing is lost.
-        if 1e-12 * size < span < 1e-6 * size or 0 < size < 1e-36:
-            raise BadInput(
-                f"'{name}' varies by only {span:g} around {values.mean():g}, which float32 cannot hold.",
-                "Subtract its typical value, or change its units, before saving it.",
-            )
 
 
 def _sample(series: Sequence[Series], names: Sequence[str]) -> Array:
@@ -188,4 +144,5 @@ def _sample(series: Sequence[Series], names: Sequence[str]) -> Array:
     count = min(budget // len(chosen), *(len(one.frames) for one in chosen))
     spread = [one[:: (len(one.frames) - 1) // (count - 1)][:count] for one in chosen]
     frames = [one.read(names, WHOLE, np.float64) for one in spread]
-    return np.nan_to_num(np.array(frames), copy=False, posinf=0, neginf=0)
+    sample: Array = np.nan_to_num(np.array(frames), copy=False, posinf=0, neginf=0)
+    return sample

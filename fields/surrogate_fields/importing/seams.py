@@ -8,6 +8,7 @@ from ..problem import Boundary
 
 SMOOTH = 1.3  # a seam at most this much rougher than its surroundings is no seam
 BROKEN = 1.5
+FADED = 0.3  # the data dies away before it gets to the edges
 CONTINUOUS = 0.7  # `roughness` is 1 for unrelated neighbours
 _REACH = 7
 
@@ -26,7 +27,8 @@ def seam_ratio(pictures: Array) -> float:
     """
     joined = np.concatenate([pictures[-_REACH:], pictures[:_REACH]])
     rounding = 1e-7 * np.abs(pictures).max(axis=(0, 2))
-    active = np.ptp(joined, axis=0).max(axis=1) > 1e-3 * np.ptp(pictures, axis=(0, 2)) + rounding
+    nearest = joined[_REACH - 2 : _REACH + 2]
+    active = np.ptp(nearest, axis=0).max(axis=1) > 1e-3 * np.ptp(pictures, axis=(0, 2)) + rounding
     if not active.any():
         return float("nan")
     ratios = []
@@ -36,7 +38,8 @@ def seam_ratio(pictures: Array) -> float:
         across = np.s_[_REACH - order : _REACH]
         ratios.append(typical[across].max() / np.delete(typical, across).max())
     before, at, after = typical[across]
-    return float("nan") if at < 0.4 * min(before, after) and max(ratios) < BROKEN else float(max(ratios))
+    ratio, mirrored = float(max(ratios)), at < 0.4 * min(before, after)
+    return float("nan") if ratio < FADED or (mirrored and ratio < BROKEN) else ratio
 
 
 def judge_seam(pictures: Array, axis: str, known: Boundary | None) -> tuple[Boundary, bool, str]:

@@ -49,7 +49,7 @@ class Series:
 
 def channels(contents: Contents) -> dict[str, tuple[Variable, int]]:
     """Each scalar field by name, as its variable and its place on the field axis."""
-    found = {}
+    found: dict[str, tuple[Variable, int]] = {}
     for variable in contents.variables:
         count = variable.length("field")
         if len(found) + count > MOST_FIELDS:
@@ -99,7 +99,7 @@ def gather(found: Sequence[Contents]) -> list[Series]:
     for number, contents in enumerate(found):
         groups[number if extent(contents, "time") > 1 else _family(contents)].append(contents)
     _refuse_mixed_names(groups)
-    series = []
+    series: list[Series] = []
     for parts in groups.values():
         first, count = parts[0], extent(parts[0], "sim")
         if len(series) + count > MOST_SIMULATIONS:
@@ -112,10 +112,6 @@ def gather(found: Sequence[Contents]) -> list[Series]:
             frames, origin = (
                 len(parts),
                 str(first.path) if first.part else f"{first.path} and the frames after it",
-            )
-        elif times is not None and times.shape[-1] != frames:
-            raise BadInput(
-                f"{origin} has {times.shape[-1]} times for {frames} frames.", "Correct them, or check --axes."
             )
         for row in range(count):
             own = times[row if len(times) > 1 else 0] if times is not None and times.ndim > 1 else times
@@ -145,12 +141,13 @@ def _refuse_mixed_names(groups: Mapping[object, list[Contents]]) -> None:
                 raise BadInput(
                     f"{other.path} and {first.path.name} begin two series of frames, which could be "
                     "two fields or two simulations.",
-                    "Give each simulation a folder, and save the fields of a frame in one file.",
+                    "Name each field with --field, or give each simulation a folder.",
                 )
 
 
 def _in_time_order(parts: list[Contents]) -> tuple[list[Contents], Array | None]:
-    stated = [float(part.times.flat[0]) for part in parts if part.times is not None]
+    listed = parts[0].times
+    stated = [float(part.times.flat[0]) for part in parts if part.times is not None and part.times.size == 1]
     if len(stated) == len(parts) and len(set(stated)) > 1:
         return [parts[i] for i in np.argsort(stated, kind="stable")], np.sort(stated)
     numbers = [float(re.findall(NUMBER, f"0 {_label(part)}")[-1]) for part in parts]
@@ -161,4 +158,4 @@ def _in_time_order(parts: list[Contents]) -> tuple[list[Contents], Array | None]
                 f"The frames' numbers step by {np.median(steps):g}, but by {step:g} before {part.origin}.",
                 "Restore the missing frames, or number them evenly.",
             )
-    return parts, None
+    return parts, listed if listed is not None and listed.size > 1 else None

@@ -18,7 +18,10 @@ def divide(
     series: Sequence[Series], shares: Sequence[float], shuffle: bool
 ) -> tuple[dict[str, list[Series]], str]:
     """The splits, and how they were made. Splits that the files name are kept, unless `shares` are given."""
-    believed = not shares and any(one.first.split == "train" for one in series)
+    labels = {one.first.split or "train" for one in series}
+    if not labels & set(SPLITS):
+        raise BadInput("Every simulation is in an OOD set.", "Give other files to train on.")
+    believed = not shares and "train" in labels
     splits: dict[str, list[Series]] = {split: [] for split in SPLITS}
     for one in series:
         named = one.first.split or "train"

@@ -14,11 +14,18 @@ TOLERANCE = 0.01  # of a step: times and coordinates are often printed with few 
 def time_step(series: Sequence[Series]) -> float | None:
     """The time between the frames that are kept, if the files say."""
     cure = "Add --keep-frames to keep an even stretch, or --time-step if the frames are even after all."
-    steps = {
-        one.origin: _even(one.times[one.frames], one.frames, f"time steps of {one.origin}", "frames", cure)
-        for one in series
-        if one.times is not None
-    }
+    steps = {}
+    for one in series:
+        if one.times is None or one.times.size == 1:
+            continue
+        stored = max(len(one.parts), extent(one.first, "time"))
+        if len(one.times) != stored:
+            raise BadInput(
+                f"{one.origin} has {len(one.times)} times for {stored} frames.",
+                "Check --axes, or add --time-step to pass over those times.",
+            )
+        subject = f"time steps of {one.origin}"
+        steps[one.origin] = _even(one.times[one.frames], one.frames, subject, "frames", cure)
     for origin, step in steps.items():
         if step < 0:
             raise BadInput(f"Time runs backwards in {origin}.", "Save the frames oldest first.")
@@ -30,7 +37,9 @@ def point_spacing(series: Sequence[Series], axis: str) -> float | None:
     steps = {}
     for one in series:
         points = one.first.coordinates.get(axis)
-        if points is not None and one.row == 0 and len(points) == extent(one.first, axis):
+        if (
+            points is not None and one.row == 0 and len(points) - extent(one.first, axis) in (0, 1)
+        ):  # or edges
             subject = f"steps along {axis} in {one.first.origin}"
             steps[one.origin] = abs(_even(points, range(len(points)), subject, "points", cure))
     return _shared(steps, f"spacing along {axis}")

@@ -23,12 +23,15 @@ _LONGEST_VECTOR = 2**24
 
 
 def from_named(path: Path, layout: str, variables: Sequence[Variable], part: str = "") -> list[Contents]:
-    fields, scalars, vectors, y_first = [], {}, {}, False
+    scalars: dict[str, Array] = {}
+    vectors: dict[str, Array] = {}
+    fields, y_first = [], False
     numeric = [variable for variable in variables if variable.dtype.kind in "biufc" and variable.size]
     for variable in numeric:
         long_axes = sum(length > 1 for length in variable.shape)
-        named = _COORDINATE.fullmatch(variable.name)
-        axis = named[1].lower()[0] if named else ""
+        # A capital T is as often a temperature or the final time.
+        doubtful = variable.name == "T" and (long_axes != 1 or any(v.name == "t" for v in numeric))
+        axis = "" if doubtful else coordinate_axis(variable.name)
         small = variable.size <= _LONGEST_VECTOR and variable.dtype.kind != "c"
         if small and long_axes <= 1:
             (vectors if axis else scalars)[axis or variable.name] = np.ravel(variable.whole())
@@ -42,6 +45,12 @@ def from_named(path: Path, layout: str, variables: Sequence[Variable], part: str
     times = vectors.pop("t", None)
     contents = Contents(path, layout, tuple(fields), part, times, vectors, scalars=scalars, y_first=y_first)
     return [_as_fno(one) for one in _numbered(contents)]
+
+
+def coordinate_axis(name: str) -> str:
+    """t, x or y, if the name is a customary one for that coordinate."""
+    named = _COORDINATE.fullmatch(name)
+    return named[1].lower()[0] if named else ""
 
 
 def _mesh_line(variable: Variable) -> tuple[Array, int] | None:

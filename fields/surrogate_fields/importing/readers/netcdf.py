@@ -11,6 +11,7 @@ import numpy as np
 import xarray
 
 from ...arrays import Array
+from ...errors import BadInput
 from ..contents import Contents, Index, Variable
 
 _DIMENSIONS = {
@@ -20,6 +21,7 @@ _DIMENSIONS = {
     "sim": "(sim|simulation|sample|run|member|realization|trajectory|case|seed)s?|batch|ensemble|traj",
     "field": "(field|channel|component|variable|var)s?|species",
 }
+_VERTICAL = "n?z|depth|height|p?lev|level"
 
 
 def _open(path: Path) -> Any:
@@ -39,10 +41,12 @@ def read(path: Path) -> list[Contents]:
         roles = {name: _role(file[name]) for name in file.sizes}
         fullest = max(file.data_vars.values(), key=lambda array: array.ndim)
         unknown = [name for name in fullest.dims if not roles[name] and file.sizes[name] > 1]
+        if any(re.fullmatch(_VERTICAL, str(name), re.I) for name in unknown) and {"x", "y"} <= {
+            *roles.values()
+        }:
+            raise BadInput(f"{path} is 3D, over {fullest.dims}.", "Save a 2D slice, and import that.")
         if {"time", "x", "y"} <= {roles[name] for name in fullest.dims} and unknown == [fullest.dims[0]]:
-            roles[unknown[0]] = (
-                "field" if _is_text(file[unknown[0]]) else "sim" if unknown[0] != "z" else None
-            )
+            roles[unknown[0]] = "field" if _is_text(file[unknown[0]]) else "sim"
         variables = []
         for name, array in file.data_vars.items():
             dimensions = [d for d in array.dims if roles[d] or file.sizes[d] > 1]

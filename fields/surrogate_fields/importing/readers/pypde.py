@@ -41,7 +41,7 @@ def read_layout(path: Path, file: Any) -> list[Contents]:
 
     shape, axes = (frames, len(labels), *grid["shape"]), ("time", "field", "x", "y")
     bounds = grid.get("bounds") or [(0, side) for side in grid["shape"]]
-    x, y = (np.linspace(*ends, n, endpoint=False) for ends, n in zip(bounds, grid["shape"], strict=True))
+    x, y = (np.linspace(a, b, n, endpoint=False) for (a, b), n in zip(bounds, grid["shape"], strict=True))
     wraps_x, wraps_y = np.broadcast_to(grid["periodic"], 2)
     contents = Contents(
         path,
