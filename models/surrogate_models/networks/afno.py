@@ -1,4 +1,4 @@
-"""The adaptive Fourier neural operator of FourCastNet (Pathak et al. 2022), with a last, periodic convolution."""
+"""The adaptive Fourier neural operator of FourCastNet (Pathak et al. 2022), ending in a convolution."""
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from .spec import NetworkSpec
 from .tokens import INITIAL_SCALE, Block, Patches, start_small
 
 PATCH = 4
+DEPTHS = {"paper": 12, "small": 3}
 SHRINKAGE = 0.01
 
 
@@ -66,9 +67,9 @@ class FourierMixer(nn.Module):
 class AFNO(nn.Module):
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
-        width, depth, blocks = (768, 12, 16) if spec.size == "paper" else (2 * spec.width, 3, 4)
+        width, blocks = (768, 16) if spec.size == "paper" else (2 * spec.width, 4)
         self.patches = Patches(spec, width, PATCH)
-        tokens = self.patches.tokens
+        tokens, depth = self.patches.tokens, DEPTHS[spec.size]
         self.positions = nn.Parameter(INITIAL_SCALE * torch.randn(width, *tokens))
         self.body = nn.Sequential(*(Block(width, FourierMixer(tokens, width, blocks)) for _ in range(depth)))
         self.cells = nn.Linear(width, spec.outputs * PATCH**2)

@@ -10,10 +10,13 @@ from .spec import NetworkSpec
 
 DEGREES = 4
 INITIAL_SCALE = 0.1
+# The original has no such limit, and overflows once a value leaves the range that batch norm saw in training:
+# every layer cubes it again.
+REACH = 4.0
 
 
 class KANConvolution(nn.Conv2d):
-    """A convolution of T₀(x) … T₃(x) plus one of SiLU(x), taken as one. Beyond ±1 it grows as a cube."""
+    """A convolution of T₀(x) … T₃(x) plus one of SiLU(x), taken as one."""
 
     def __init__(self, inputs: int, outputs: int, spec: NetworkSpec) -> None:
         super().__init__((DEGREES + 1) * inputs, outputs, 3)
@@ -24,8 +27,9 @@ class KANConvolution(nn.Conv2d):
 
     def forward(self, x: Tensor) -> Tensor:
         x = pad(x, 1, self.boundaries)
-        second = 2 * x * x - 1
-        basis = [torch.ones_like(x), x, second, x * (2 * second - 1), functional.silu(x)]
+        first = x.clamp(-REACH, REACH)
+        second = 2 * first * first - 1
+        basis = [torch.ones_like(x), first, second, first * (2 * second - 1), functional.silu(x)]
         return super().forward(torch.cat(basis, 1))
 
 

@@ -20,12 +20,13 @@ from .tokens import Block, Patches, split_heads
 PATCH = 4
 WINDOW = 8
 LARGEST_TEMPERATURE = 100
+DEPTHS = {"paper": (2, 5, 8, 2, 5), "small": (2, 1, 1, 1, 2)}  # down, down, bottom, up, up
 
 
 def _windows(side: int, boundary: Boundary, shifted: bool) -> tuple[Array, Array]:
     """Along one axis: the token at each (window, place), and where each token's own answer then lies."""
     size = min(side, WINDOW)
-    shift = size // 2 if shifted and side > WINDOW else 0
+    shift = size // 2 if shifted and (boundary == "periodic" or side > WINDOW) else 0
     if boundary == "periodic":
         places = (np.arange(size * math.ceil(side / size)) + shift) % side
         return places.reshape(-1, size), (np.arange(side) - shift) % side
@@ -84,7 +85,7 @@ def _convolution(inputs: int, outputs: int, bias: bool = False) -> nn.Conv2d:
 class PDETransformer(nn.Module):
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
-        width, depths = (192, (2, 5, 8, 2, 5)) if spec.size == "paper" else (spec.width // 2, (2, 1, 1, 1, 2))
+        width, depths = 192 if spec.size == "paper" else spec.width // 2, DEPTHS[spec.size]
         self.patches = Patches(spec, width, PATCH, group=4)
 
         def stage(level: int, channels: int, depth: int) -> nn.Sequential:

@@ -13,7 +13,7 @@ INITIAL_SCALE = 0.02
 
 
 class Patches(nn.Conv2d):
-    """One token a patch, as (batch, width, x, y). Ghost cells fill each side to a multiple of `group` patches."""
+    """One token a patch, as (batch, width, x, y). Ghost cells fill each side to whole groups of patches."""
 
     def __init__(self, spec: NetworkSpec, width: int, patch: int, group: int = 1) -> None:
         super().__init__(spec.inputs, width, patch, patch)
@@ -38,7 +38,7 @@ class Patches(nn.Conv2d):
 
 
 class Block(nn.Module):
-    """Mixes tokens, then channels, in (batch, width, x, y). `mixer` maps (batch, token, width) to the same."""
+    """Mixes tokens, then channels, in (batch, width, x, y). `mixer` works on (batch, token, width)."""
 
     def __init__(self, width: int, mixer: nn.Module) -> None:
         super().__init__()

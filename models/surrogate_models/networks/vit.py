@@ -9,6 +9,7 @@ from .spec import NetworkSpec
 from .tokens import INITIAL_SCALE, Block, Patches, split_heads, start_small
 
 PATCH = 8
+DEPTHS = {"paper": 12, "small": 2}
 
 
 class Attention(nn.Module):
@@ -27,10 +28,10 @@ class Attention(nn.Module):
 class ViT(nn.Module):
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
-        width, depth, heads = (768, 12, 8) if spec.size == "paper" else (2 * spec.width, 2, 4)
+        width, heads = (768, 8) if spec.size == "paper" else (2 * spec.width, 4)
         self.patches = Patches(spec, width, PATCH)
         self.positions = nn.Parameter(INITIAL_SCALE * torch.randn(width, *self.patches.tokens))
-        self.body = nn.Sequential(*(Block(width, Attention(width, heads)) for _ in range(depth)))
+        self.body = nn.Sequential(*(Block(width, Attention(width, heads)) for _ in range(DEPTHS[spec.size])))
         self.norm = nn.LayerNorm(width)
         self.head = nn.Linear(width, spec.outputs * PATCH**2)
         start_small(self)

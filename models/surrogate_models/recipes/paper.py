@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 import torch
 from surrogate_fields.problem import GIVEN_FRAMES
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..blueprint import NetworkPlan
 from ..discovery.survey import Survey
@@ -23,10 +23,27 @@ LEARNING_RATE = 1e-4
 WEIGHT_DECAY = 1e-5
 BATCH = 40
 EPOCHS = 1000
+CPU_VALIDATION_WINDOWS = 8
+
+
+class PaperLoss(nn.Module):
+    """Equation 7 on the scaled increment. `frames` are windows, each with the frame that follows it."""
+
+    def __init__(self, device: torch.device) -> None:
+        super().__init__()
+        self.perceptual = PerceptualLoss().to(device)
+
+    def forward(
+        self, stepper: Stepper, frames: Tensor, ranges: Tensor, constants: Tensor, parameters: Tensor
+    ) -> Tensor:
+        context = (part.to(frames.device) if part.numel() else None for part in (constants, parameters))
+        predicted = stepper(frames[:, :-1], ranges, *context).next_history[:, -1]
+        ours, true = ((frame - frames[:, -2]) / ranges[:, 1] for frame in (predicted, frames[:, -1]))
+        return (ours - true).square().mean() + self.perceptual(ours, true)  # type: ignore[no-any-return]
 
 
 class PaperRecipe(Recipe):
-    """An epoch draws one window from every simulation for each of its frames that can be predicted."""
+    """An epoch draws every window of every simulation once."""
 
     clip = math.inf
     may_fall_back = False
@@ -52,7 +69,8 @@ class PaperRecipe(Recipe):
         super().__init__(stepper, data, settings)
         assert isinstance(stepper.learned, RangeScaled)
         self.range_of = stepper.learned.range_of
-        self.perceptual = PerceptualLoss().to(data.device)
+        self.loss = PaperLoss(data.device)
+        self.thins_validation = data.device.type == "cpu" and stepper.learned.plan.size == "small"
         self.batch = settings.batch or BATCH
         self.optimizer = torch.optim.Adam(stepper.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY)
         self.ranges = [
@@ -76,31 +94,27 @@ class PaperRecipe(Recipe):
     def forward(self) -> Tensor:
         data, drawn = self.data, [next(self.order) for _ in range(self.batch)]
         ours = [drawn[place] for place in self.places]
-        return self._loss(
+        return self.loss(  # type: ignore[no-any-return]
+            self.stepper,
             torch.stack([data.frames(i, t, t + self.stepper.history + 1) for i, t in ours]),
             torch.stack([self.ranges[i] for i, _ in ours]),
             torch.stack([data.constants(i) for i, _ in ours]),
             data.parameters[[i for i, _ in ours]],
         )
 
-    def _loss(self, frames: Tensor, ranges: Tensor, constants: Tensor, parameters: Tensor) -> Tensor:
-        context = (part.to(frames.device) if part.numel() else None for part in (constants, parameters))
-        predicted = self.stepper(frames[:, :-1], ranges, *context).next_history[:, -1]
-        ours, true = ((frame - frames[:, -2]) / ranges[:, 1] for frame in (predicted, frames[:, -1]))
-        return (ours - true).square().mean() + self.perceptual(ours, true)  # type: ignore[no-any-return]
-
     @torch.no_grad()
     def merit(self, validation: Validation) -> float:
-        """The validation loss. A CPU takes only eight evenly spaced windows from each simulation."""
-        losses = []
+        """The validation loss. On a CPU the small size takes only a few windows from each simulation."""
+        total, windows_seen = 0.0, 0
         for cases in self.data.validation_cases:
             for arrays in zip(cases.truth, cases.constants, cases.parameters, strict=True):
                 truth, *context = (torch.from_numpy(array).to(self.data.device) for array in arrays)
+                shared = self.range_of(truth[None])[0], *context
                 windows = truth.unfold(0, self.stepper.history + 1, 1).movedim(-1, 1)
-                windows = windows[:: 1 if self.data.device.type == "cuda" else math.ceil(len(windows) / 8)]
-                shared = (
-                    part.expand(len(windows), *part.shape)
-                    for part in (self.range_of(truth[None])[0], *context)
-                )
-                losses.append(float(self._loss(windows, *shared)))
-        return sum(losses) / len(losses)
+                if self.thins_validation:
+                    windows = windows[:: math.ceil(len(windows) / CPU_VALIDATION_WINDOWS)]
+                for batch in windows.split(self.batch):
+                    repeated = (part.expand(len(batch), *part.shape) for part in shared)
+                    total += len(batch) * float(self.loss(self.stepper, batch, *repeated))
+                    windows_seen += len(batch)
+        return total / windows_seen

@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..command import Force, RunFolder, chosen_run
+from ..terminal import Terminal
+
+
+def command(
+    terminal: Terminal,
+    run: RunFolder = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="PAGE.html", help="By default RUN/explain.html.")
+    ] = None,
+    simulation: Annotated[int, typer.Option(help="Which training simulation to look at.")] = 0,
+    windows: Annotated[int, typer.Option(help="Windows of it to average over.")] = 16,
+    force: Force = False,
+) -> object:
+    """Show where each block of the network bears on the loss (Grad-CAM)."""
+    from ..report.page import require_replaceable
+    from ..report.tables import number
+
+    folder = chosen_run(run, terminal)
+    page = out or folder / "explain.html"
+    if not force:
+        require_replaceable(page)
+
+    from surrogate_models import load_run
+    from surrogate_models.grad_cam import explain
+
+    from ..studies.explanation import write_explanation
+
+    opened = load_run(folder)
+    found = explain(opened, simulation=simulation, windows=windows, report=terminal)
+    write_explanation(page, found, opened.problem, simulation)
+    last = [(name, number(found.means[name][-1]), number(found.strengths[name][-1])) for name in found.maps]
+    terminal.table(("Block", "Mean", "Strength"), last, title=f"At {found.unit} {number(found.moments[-1])}")
+    terminal.say(f"The maps are in {page}.")
+    return {"page": page, **{key: getattr(found, key) for key in ("unit", "moments", "means", "strengths")}}

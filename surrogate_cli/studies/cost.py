@@ -1,0 +1,102 @@
+"""What a study's unfinished runs will cost, from a few timed passes of each network."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from surrogate_fields.errors import BadInput, SurrogateError
+from surrogate_fields.jobs import JobSettings, map_jobs
+from surrogate_fields.problem import GIVEN_FRAMES, PREDICTED_FRAMES, Problem
+from surrogate_models.settings import DEFAULT_MINUTES, TrainSettings
+
+from ..report.tables import duration
+from .sources import Source
+from .trials import Trial
+
+PREPARATION_SECONDS = 5  # to read the data, study it and score the baselines
+
+
+@dataclass(frozen=True)
+class Pace:
+    device: str
+    gpu: bool
+    batch: int
+    epochs: int  # of a run of the paper's recipe that is given no budget
+    update: float  # seconds
+    frame: float  # seconds to predict one
+
+
+@dataclass(frozen=True)
+class Cost:
+    runs: int
+    unfinished: int
+    seconds: float  # of training and scoring, one run after another
+    solver_seconds: float
+    device: str | None
+    gpu: bool
+
+    def __str__(self) -> str:
+        text = f"{self.unfinished} of {self.runs} runs are left"
+        if self.device:
+            where = self.device if self.gpu else f"one core of this {self.device}"
+            text += f": roughly {duration(self.seconds)} in all, on {where}"
+        solving = f" Generating the data takes about {duration(self.solver_seconds)} of one core."
+        return f"{text}.{solving if self.solver_seconds else ''}"
+
+
+def _time(job: tuple[Problem, TrainSettings]) -> tuple[tuple[Problem, TrainSettings], Pace]:
+    from .pace import measure_pace
+
+    return job, measure_pace(job)
+
+
+def _shape(trial: Trial, on_cluster: bool) -> tuple[Problem, TrainSettings]:
+    """Only what sets the pace, so that runs which differ in the rest are timed once."""
+    problem, settings = trial.source.problem, trial.variant.settings
+    kept = {
+        name: getattr(settings, name) for name in ("model", "recipe", "size", "batch", "without", "device")
+    }
+    bare = Problem("", tuple(map(str, range(len(problem.fields)))), problem.grid, problem.boundaries)
+    return bare, replace(TrainSettings(**kept), **{"device": "auto"} if on_cluster else {})
+
+
+def estimate_cost(
+    runs: int, unfinished: Sequence[Trial], sources: Sequence[Source], jobs: JobSettings
+) -> Cost:
+    shapes = [_shape(trial, bool(jobs.cluster)) for trial in unfinished]
+    paces: dict[tuple[Problem, TrainSettings], Pace] = {}
+    try:
+        paces.update(map_jobs(_time, list(dict.fromkeys(shapes)), JobSettings(workers=1), Path()))
+    except BadInput:
+        raise
+    except SurrogateError:
+        pass  # a network killed the worker; it will kill its own run too, and the others must still go on
+    seconds = sum(
+        _seconds(trial, paces[shape])
+        for trial, shape in zip(unfinished, shapes, strict=True)
+        if shape in paces
+    )
+    pace = max(paces.values(), key=lambda pace: pace.gpu, default=None)
+    solving = sum(source.solver_seconds for source in sources)
+    return Cost(runs, len(unfinished), seconds, solving, pace and pace.device, bool(pace and pace.gpu))
+
+
+def _seconds(trial: Trial, pace: Pace) -> float:
+    settings, source, record = trial.variant.settings, trial.source, trial.record()
+    horizon = min(PREDICTED_FRAMES, source.frames - 1)
+    rollouts = sum(source.counts[split] for split in source.splits) * (2 if settings.recipe == "paper" else 1)
+    scoring = PREPARATION_SECONDS + rollouts * horizon * pace.frame
+    if settings.steps:
+        steps, validations = settings.steps, min(10, max(1, settings.steps // 20))
+    elif settings.minutes is None and settings.recipe == "paper":
+        frames = min(source.frames, settings.first_frames or source.frames) - (
+            settings.history or GIVEN_FRAMES
+        )
+        windows = frames * (settings.first_simulations or source.counts["train"])
+        steps, validations = pace.epochs * -(-windows // pace.batch), pace.epochs
+    else:
+        return scoring + max(
+            0, 60 * (settings.minutes or DEFAULT_MINUTES) - (record.seconds if record else 0)
+        )
+    training = steps * pace.update + validations * source.counts["valid"] * horizon * pace.frame
+    return scoring + training * max(0, 1 - (record.steps if record else 0) / max(steps, 1))
