@@ -15,6 +15,7 @@ import typer
 from surrogate_fields.errors import BadInput, SurrogateError
 from surrogate_fields.events import Note, Reporter
 from surrogate_fields.options import options_of
+from typer.core import TyperCommand
 
 from .terminal import Terminal
 
@@ -79,12 +80,32 @@ def explain_failure(error: BaseException) -> SurrogateError | None:
         return SurrogateError(
             "Interrupted.", "What is finished is kept; the same command goes on from there."
         )
+    if isinstance(error, MemoryError):
+        return SurrogateError("This machine ran out of memory.", "Use a smaller grid, --batch or --size.")
+    if type(error).__name__ == "OutOfMemoryError":  # torch's, which is not to be imported for this
+        return SurrogateError(
+            "The GPU ran out of memory.", "Use --size small, a smaller grid or --device cpu."
+        )
     if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
         return BadInput(
             f"{place}{error.strerror or error}.", "Check the path, its permissions and the free space."
         )
     return None
+
+
+class Command(TyperCommand):
+    """Keeps the promise of `--json` even where the command line cannot be parsed."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        as_json = "--json" in args
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:
+            if as_json and hasattr(error, "format_message"):
+                cure = f"Try '{ctx.command_path} --help' for help."
+                print(json.dumps({"error": {"cause": error.format_message(), "cure": cure}}))
+            raise
 
 
 def as_typer_command(command: Callable[..., object]) -> Callable[..., None]:

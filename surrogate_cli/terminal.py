@@ -103,7 +103,9 @@ class Terminal:
         name, detail = printable(event.task), printable(event.detail)
         if name not in self._tasks:
             self._bars.start()
-            self._tasks[name] = self._bars.add_task(name, total=event.total, completed=event.done, detail="")
+            self._tasks[name] = self._bars.add_task(
+                name, total=event.total, completed=int(event.done), detail=""
+            )
         self._bars.update(self._tasks[name], completed=event.done, total=event.total, detail=detail)
         if not self._messages.is_terminal and time.monotonic() - self._logged > LOG_INTERVAL:
             self._logged = time.monotonic()

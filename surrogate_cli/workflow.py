@@ -71,7 +71,7 @@ def run_all(
         load_object(quantity)
     require_ready(folder, settings, force)
     with locked(folder):
-        dataset = redo_if_different(force, found.make, folder / DATASET, report=report)
+        dataset = found.make(folder / DATASET, force=force, report=report)
         return from_dataset(dataset, folder, settings, quantity, force, report)
 
 

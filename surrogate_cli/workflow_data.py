@@ -21,7 +21,7 @@ from surrogate_models.runs import RECORD
 from surrogate_solvers import SYSTEMS, GenerateSettings, is_system
 from surrogate_solvers.plan import Plan
 
-from .workflow_stages import DATASET, RUN, cured_by_force
+from .workflow_stages import DATASET, RUN, redo_if_different
 
 T = TypeVar("T")
 
@@ -106,7 +106,7 @@ def _import(
     files: Sequence[str], settings: ImportSettings, out: Path, *, force: bool, report: Reporter
 ) -> Dataset:
     drop_link(out, force)
-    return surrogate_fields.import_files(files, out, settings, force=force, report=report)
+    return redo_if_different(force, surrogate_fields.import_files, files, out, settings, report=report)
 
 
 def _generate(
@@ -114,19 +114,13 @@ def _generate(
 ) -> Dataset:
     drop_link(out, force)
     asked = replace(settings, train=settings.train or TRAINING_SIMULATIONS)
-    generate = partial(surrogate_solvers.generate, system, out, asked, report=report)
-    try:
-        dataset = generate()
-    except BadInput as error:
-        if not (force and cured_by_force(error)):
-            raise
-        return generate(force=True)
+    dataset = redo_if_different(force, surrogate_solvers.generate, system, out, asked, report=report)
     # `generate` keeps simulations beyond those asked for, which here would leave a lower count unheeded.
     held, wanted = dataset.manifest.counts, Plan.of(system, asked).counts
     wanted["train"] = settings.train or held["train"]
     if force and held != wanted:
         with locked(out):
             write_record(out / MANIFEST, replace(dataset.manifest, complete=False, counts={}, checksums={}))
-        return generate(train=wanted["train"])
+        return surrogate_solvers.generate(system, out, asked, train=wanted["train"])
     require_same(out, held, wanted)
     return dataset

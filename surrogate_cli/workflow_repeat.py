@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -64,7 +63,7 @@ def repeat(
     threads = torch.get_num_threads()
     with locked(folder):
         dataset, remade = _dataset_again(data, manifest, folder / DATASET, options, force, report)
-        redo_if_different(force, partial(_require_same_rounds, record), folder / RUN, report=report)
+        _require_same_rounds(record, folder / RUN, force)
         torch.set_num_threads(record.threads)
         try:
             result = from_dataset(dataset, folder, settings, None, force, report)
@@ -103,12 +102,12 @@ def _dataset_again(
                 raise
             why = error.cause
     report(Note(f"Using {data} as it is. {why}", warning=True))
-    return redo_if_different(force, link, open_dataset(data), out, report=report), False
+    return link(open_dataset(data), out, force=force, report=report), False
 
 
-def _require_same_rounds(record: RunRecord, run: Path, force: bool, report: Reporter) -> None:
+def _require_same_rounds(record: RunRecord, run: Path, force: bool) -> None:
     """Two timed runs with the same settings differ in their rounds, so one cannot stand in for the other."""
-    if (run / RECORD).exists() and (force or read_run(run).settings.replay != record.rounds):
+    if (run / RECORD).exists() and read_run(run).settings.replay != record.rounds:
         if not force:
             raise BadInput(f"{run} holds another run.", "Choose another --out, or add --force to replace it.")
         with locked(run):
@@ -145,5 +144,6 @@ def _circumstances(record: RunRecord, manifest: Manifest) -> dict[str, Any]:
         **{f"the data's {key}": value for key, value in manifest.source.items()},
         "the device": record.device,
         "the number of threads": record.threads,
+        "the number of processes": record.processes,
         "the model file's checksum": record.model_checksum,
     }

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
+from zipfile import is_zipfile
 
 from surrogate_fields.dataset import open_dataset
 from surrogate_fields.errors import BadInput
@@ -37,7 +38,7 @@ def saved_evaluation(run: Path) -> Evaluation | None:
     """The run's scores, unless its weights or its test data have changed since."""
     with suppress(BadInput, OSError):
         earlier = read_evaluation(run)
-        if earlier.run_checksum == file_checksum(run / WEIGHTS)[:16] and (run / earlier.examples).is_file():
+        if earlier.run_checksum == file_checksum(run / WEIGHTS)[:16] and is_zipfile(run / earlier.examples):
             try:
                 dataset = open_dataset(run / read_run(run).dataset)
             except BadInput:

@@ -12,7 +12,7 @@ from surrogate_models.results import CORE_ALONE, MODEL, PERSISTENCE, Curve, Eval
 from surrogate_models.runs import RunRecord
 
 from .pictures import LARGEST_SIDE, Panel, field_panel
-from .plots import COLOURS, GREY, INK, Line, line_plot
+from .plots import COLOURS, GREY, PALE, Line, line_plot
 
 PAGE_PIXELS = 4e6  # in all of a page's films, which keeps it to a few megabytes
 FEWEST_FRAMES = 12
@@ -62,7 +62,7 @@ def split_plots(split: SplitScores, evaluation: Evaluation) -> dict[str, str]:
             Line(row, curve(scores), None, *_LOOKS.get(row, (COLOURS[2], "-.")))
             for row, scores in split.rows.items()
         ]
-        return [Line("truth", truth, colour=INK), *rows] if truth else rows
+        return [Line("truth", truth, colour=PALE, width=5), *rows] if truth else rows
 
     def spectra(index: int) -> list[Line]:
         return lines(lambda scores: scores.spectrum[index][1:], split.true_spectrum[index][1:])

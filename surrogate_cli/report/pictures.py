@@ -10,6 +10,7 @@ from surrogate_fields.arrays import Array
 from surrogate_fields.colours import ColourScale, palette
 
 from .page import data_uri
+from .tables import number
 
 LARGEST_SIDE = 256  # pixels; larger grids are thinned
 
@@ -20,8 +21,8 @@ class Strip:
 
     label: str
     pictures: list[str]
-    scale: ColourScale
     bar: str
+    ends: tuple[str, str]  # the bar's labels, from the top
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,12 @@ def picture(values: Array, scale: ColourScale, largest_side: int = LARGEST_SIDE)
     return data_uri("image/png", buffer.getvalue())
 
 
+def _ends(scale: ColourScale) -> tuple[str, str]:
+    """With enough digits to tell them apart, as in a field of 10,000 ± 0.01."""
+    labels = [(number(scale.high, digits), number(scale.low, digits)) for digits in range(3, 9)]
+    return next((pair for pair in labels if pair[0] != pair[1]), labels[0])
+
+
 def field_panel(
     columns: Sequence[str],
     rows: Mapping[str, tuple[Sequence[Array], ColourScale]],
@@ -53,6 +60,8 @@ def field_panel(
     strips = []
     for label, (fields, scale) in rows.items():
         bar = picture(np.linspace(0, 1, 64)[None], ColourScale(0, 1, scale.colours))
-        strips.append(Strip(label, [picture(field, scale, largest_side) for field in fields], scale, bar))
+        strips.append(
+            Strip(label, [picture(field, scale, largest_side) for field in fields], bar, _ends(scale))
+        )
     width, height = np.multiply(fields[0].shape[-2:], spacing)
     return Panel(columns, strips, float(np.clip(width / height, 0.5, 4)))

@@ -6,10 +6,11 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib
 import numpy as np
-from matplotlib import ticker
+from matplotlib import rcsetup, ticker
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
@@ -18,7 +19,7 @@ from ..terminal import printable
 from .page import data_uri
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")  # Okabe and Ito's
-INK, GREY = "#1c2430", "#8a93a0"
+PALE, GREY = "#c9ced6", "#6b7480"
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -29,18 +30,19 @@ class Line:
     x: ArrayLike | None = None  # 1, 2, ... if left out
     colour: str | None = None
     style: str = "-"  # a matplotlib format, such as "--" or "o-"
+    width: float = 1.6
 
 
 @contextmanager
-def drawing(width: float = 4.2, height: float = 3.0) -> Iterator[Figure]:
+def drawing(width: float = 4.2, height: float = 3.2) -> Iterator[Figure]:
     """A figure in the pages' style; `embed` it before leaving. A `$` in a label is only a `$`."""
-    style = {
+    style: dict[Any, Any] = {
         "text.parse_math": False,
         "text.usetex": False,
         "svg.fonttype": "none",
         "svg.hashsalt": "surrogate",
         "font.size": 9,
-        "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+        "axes.prop_cycle": rcsetup.cycler(color=COLOURS),
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.edgecolor": GREY,
@@ -49,6 +51,7 @@ def drawing(width: float = 4.2, height: float = 3.0) -> Iterator[Figure]:
         "axes.formatter.use_mathtext": False,
         "grid.color": "#e8ebef",
         "legend.frameon": False,
+        "legend.columnspacing": 1,
     }
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
@@ -88,14 +91,14 @@ def line_plot(
 ) -> str:
     """Values outside `within` run off the plot, so that one line that blows up does not flatten the rest."""
     with drawing() as figure:
-        axes, handles, shown = figure.add_axes((0.17, 0.15, 0.8, 0.7)), [], []
+        axes, handles, shown = figure.add_axes((0.18, 0.14, 0.79, 0.69)), [], []
         curves = [np.array(line.y, float) for line in lines]
         log_y = log_y and any((np.isfinite(y) & (y > 0)).any() for y in curves)
         for line, y in zip(lines, curves, strict=True):
             y[~np.isfinite(y) | (log_y & (y <= 0))] = np.nan
             x = np.arange(1, len(y) + 1) if line.x is None else line.x
             style = line.style if np.isfinite(y).sum() > 1 else "o"
-            handles += axes.plot(x, y.clip(-1e30, 1e30), style, color=line.colour, lw=1.6, ms=4)
+            handles += axes.plot(x, y.clip(-1e30, 1e30), style, color=line.colour, lw=line.width, ms=4)
             shown += y[(y >= within[0]) & (y <= within[1])].tolist()
         axes.set(xscale="log" if log_x else "linear", yscale="log" if log_y else "linear")
         axes.set(xlabel=printable(x_label), ylabel=printable(y_label))
@@ -106,7 +109,8 @@ def line_plot(
             if axis.get_scale() == "log":
                 label_powers(axis)
         # Labels are set afterwards because a legend drops those that begin with an underscore.
-        legend = figure.legend(handles, ["-"] * len(lines), loc="upper center", ncols=3, columnspacing=1)
+        columns = 3 if len(lines) != 4 and sum(len(line.label) for line in lines[:3]) < 42 else 2
+        legend = figure.legend(handles, ["-"] * len(lines), loc="upper right", ncols=columns, borderaxespad=0)
         for text, line in zip(legend.get_texts(), lines, strict=True):
             text.set_text(printable(line.label))
         return embed(figure)

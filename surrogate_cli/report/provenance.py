@@ -43,6 +43,7 @@ def provenance(
         "training": f"{record.steps:,} updates in {duration(record.seconds)}",
         "simulations": f"{record.training_simulations} train, {record.validation_simulations} valid",
         "device": f"{record.device}, {record.threads} thread{'s' * (record.threads > 1)}",
+        "processes": record.processes,
         "versions": _text(record.versions),
         "data checksum": record.dataset_checksum,
         "weights checksum": weights,

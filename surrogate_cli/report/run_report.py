@@ -9,7 +9,6 @@ from surrogate_fields.errors import BadInput
 from surrogate_fields.events import Note, Progress, Reporter, silent
 from surrogate_fields.records import package_versions, read_record
 from surrogate_fields.scores import HORIZON_CORRELATION
-from surrogate_fields.storage import locked
 from surrogate_models.results import CORE_ALONE, MODEL, PERSISTENCE
 from surrogate_models.runs import find_run, read_run
 from surrogate_runtime.job import FORMAT_VERSION, Job
@@ -49,28 +48,27 @@ def write_report(
     report(Progress("Reporting", 0, 1))
     from .figures import example_panels, split_plots, training_plots  # matplotlib
 
-    with locked(folder):
-        write_page(
-            path,
-            TEMPLATES / "run.html",
-            title=f"A surrogate for {evaluation.problem.name}",
-            digest=digest,
-            problem=evaluation.problem,
-            record=record,
-            evaluation=evaluation,
-            export=export,
-            guarded=guarded,
-            model=MODEL,
-            baselines=(CORE_ALONE, PERSISTENCE),
-            horizon_correlation=HORIZON_CORRELATION,
-            scores=score_table(evaluation),
-            field_scores=field_table(evaluation),
-            panels=example_panels(folder, evaluation),
-            plots={name: split_plots(split, evaluation) for name, split in evaluation.splits.items()},
-            curves=training_plots(record),
-            speed=export and speed(export),
-            provenance=provenance(record, evaluation.run_checksum, manifest, export),
-        )
+    write_page(
+        path,
+        TEMPLATES / "run.html",
+        title=f"A surrogate for {evaluation.problem.name}",
+        digest=digest,
+        problem=evaluation.problem,
+        record=record,
+        evaluation=evaluation,
+        export=export,
+        guarded=guarded,
+        model=MODEL,
+        baselines=(CORE_ALONE, PERSISTENCE),
+        horizon_correlation=HORIZON_CORRELATION,
+        scores=score_table(evaluation),
+        field_scores=field_table(evaluation),
+        panels=example_panels(folder, evaluation),
+        plots={name: split_plots(split, evaluation) for name, split in evaluation.splits.items()},
+        curves=training_plots(record),
+        speed=export and speed(export),
+        provenance=provenance(record, evaluation.run_checksum, manifest, export),
+    )
     report(Progress("Reporting", 1, 1))
     return path
 

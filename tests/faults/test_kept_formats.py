@@ -1,0 +1,51 @@
+"""Files of every format version still open, and still predict what they did. make_kept.py made them."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cli.invoking import Page, refusal, surrogate, surrogate_json
+from surrogate_fields import dataset, open_dataset
+from surrogate_models import load_run, runs
+from surrogate_models.rollout import cases_of
+from surrogate_runtime import Engine, card
+from toys import drifting_heat
+
+KEPT = sorted(Path(__file__).with_name("kept").glob("format-*"))
+
+
+@pytest.fixture(params=KEPT, ids=lambda path: path.name)
+def kept(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "kept")
+
+
+def test_the_current_version_of_each_format_is_kept():
+    assert dataset.FORMAT_VERSION in {open_dataset(p / "dataset").manifest.format_version for p in KEPT}
+    assert runs.FORMAT_VERSION in {runs.read_run(p / "run").format_version for p in KEPT}
+    assert card.FORMAT_VERSION in {Engine(p / "model.onnx", "cpu").card.format_version for p in KEPT}
+
+
+def test_the_dataset_holds_its_values(kept):
+    (simulation,) = open_dataset(kept / "dataset")["test"]
+    assert np.allclose(simulation.read(), drifting_heat(np.random.default_rng([2, 0]), frames=10), atol=1e-6)
+
+
+def test_the_run_and_the_onnx_file_predict_what_they_did(kept):
+    run, expected = load_run(kept), np.load(kept / "predicted.npy")
+    (cases,) = cases_of(run.dataset()["test"])
+    assert np.allclose(cases.predict(run.stepper), expected, atol=1e-4)
+    options = ("--start", cases.given - 1, "--steps", expected.shape[1], "--out", kept / "frames.npy")
+    surrogate("rollout", kept / "model.onnx", "--from", kept / "dataset", *options)
+    assert np.allclose(np.load(kept / "frames.npy").ravel(), expected.ravel(), atol=1e-4)
+
+
+def test_its_records_still_make_a_report(kept):
+    assert "1 of 1" in Page(surrogate_json("report", kept)["report"]).text
+
+
+@pytest.mark.parametrize("record", ["dataset/surrogate.json", "run/run.json"])
+def test_a_newer_format_is_refused(kept, record):
+    text = (kept / record).read_text()
+    (kept / record).write_text(text.replace('"format_version": ', '"format_version": 99'))
+    assert "Upgrade" in refusal("evaluate", kept)
