@@ -237,6 +237,15 @@ def test_fenics_xdmf_with_a_collection_for_each_function(tmp_path, heat, importe
     assert_array_equal(frames, flat(heat[0], heat[1]))
 
 
+def test_xdmf_from_meshio_has_its_mesh_last(tmp_path, heat, imported):
+    points, order = scrambled_mesh()
+    with meshio.xdmf.TimeSeriesWriter(tmp_path / "a.xdmf", data_format="XML") as writer:
+        writer.write_points_cells(points, [("vertex", np.arange(480)[:, None])])
+        for time, frame in zip(T, heat[0], strict=True):
+            writer.write_data(time, point_data={"c": frame.ravel()[order]})
+    assert_allclose(imported(tmp_path / "a.xdmf")[1], flat(heat[0]), rtol=1e-6)
+
+
 def write_pvd(folder, ending):
     entries = "".join(f'<DataSet timestep="{t}" part="0" file="f{i}{ending}"/>' for i, t in enumerate(T))
     (folder / "all.pvd").write_text(f"<VTKFile><Collection>{entries}</Collection></VTKFile>")

@@ -54,7 +54,8 @@ def guess_axes(variable: Variable, contents: Contents, settings: ImportSettings)
         choices = " or ".join(f"--axes {','.join(order)}" for order in plausible or usual or rare)
         raise BadInput(
             f"{subject}, and its values do not make plain which axis is which.",
-            f"If it holds 2D simulations, add {choices}, or whichever order it has.",
+            f"Add {choices}, or whichever order it has. 1D or 3D data, and simulations with too few frames "
+            f"(under {FEWEST_FRAMES}), cannot be imported.",
         )
     return favoured[0]
 

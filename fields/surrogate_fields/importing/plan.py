@@ -141,7 +141,7 @@ def _sample(series: Sequence[Series], names: Sequence[str]) -> Array:
     frame = len(names) * extent(series[0].first, "x") * extent(series[0].first, "y")
     budget = min(48, max(2, SAMPLED_VALUES // frame))
     chosen = series[:: -(-len(series) // max(1, budget // 6))]
-    count = min(budget // len(chosen), *(len(one.frames) for one in chosen))
+    count = min(16, budget // len(chosen), *(len(one.frames) for one in chosen))
     spread = [one[:: (len(one.frames) - 1) // (count - 1)][:count] for one in chosen]
     frames = [one.read(names, WHOLE, np.float64) for one in spread]
     sample: Array = np.nan_to_num(np.array(frames), copy=False, posinf=0, neginf=0)

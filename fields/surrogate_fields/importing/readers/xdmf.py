@@ -24,9 +24,9 @@ def read(path: Path) -> list[Contents]:
     root = ElementTree.parse(path).getroot()
     frames: dict[float | None, dict[str, Variable]] = defaultdict(dict)
     lattices: dict[tuple[str | None, str], Lattice] = {}
-    mesh = lattice = None
+    mesh, lattice = root.find(".//Geometry/.."), None
     for grid in root.iter("Grid"):
-        mesh = grid if grid.find("Geometry") is not None else mesh  # later grids refer back to it
+        mesh = grid if grid.find("Geometry") is not None else mesh  # other grids refer to it
         time = grid.find("Time")
         for attribute in grid.findall("Attribute"):
             item, centre = attribute.find("DataItem"), attribute.get("Center", "Node")
