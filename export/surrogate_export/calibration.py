@@ -1,11 +1,11 @@
 """Writing the file's card: what it predicts, its checks with their limits, and the error to expect."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import onnx
-from surrogate_fields.events import Progress, Reporter
 from surrogate_fields.problem import GIVEN_FRAMES
 from surrogate_fields.records import package_versions
 from surrogate_models import Run
@@ -16,15 +16,15 @@ from surrogate_runtime.card import OPEN, Check, ModelCard
 from . import limits
 from .sampling import sample_truth, spread_over, validate
 
-TASK = "Calibrating the guard"
-
 
 def with_card(graph: onnx.ModelProto, card: ModelCard) -> bytes:
     onnx.helper.set_model_props(graph, card.metadata())
     return graph.SerializeToString(deterministic=True)
 
 
-def calibrate(graph: onnx.ModelProto, columns: list[Column], run: Run, report: Reporter) -> ModelCard:
+def calibrate(
+    graph: onnx.ModelProto, columns: list[Column], run: Run, progress: Callable[[float], None]
+) -> ModelCard:
     """It reads the training and validation splits, and no other."""
     stepper, problem, settings, dataset = run.stepper, run.problem, run.record.settings, run.dataset()
     trained = dataset["train"][: settings.first_simulations]
@@ -42,10 +42,9 @@ def calibrate(graph: onnx.ModelProto, columns: list[Column], run: Run, report: R
     )
     engine, truth = Engine(with_card(graph, card), "cpu"), []
     for done, simulation in enumerate(usable):
-        report(Progress(TASK, done, 2 * len(usable)))
+        progress(done / len(usable) / 2)
         truth.append(sample_truth(engine, simulation))
     errors, sound = validate(engine, validation)
-    report(Progress(TASK, 2 * len(usable), 2 * len(usable)))
 
     laws = dict(zip(problem.fields, stepper.laws, strict=True))
     area = math.prod(problem.spacing) * math.prod(problem.grid)

@@ -1,6 +1,5 @@
 """The export stage: trace, calibrate, verify, and only then write."""
 
-import statistics
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from surrogate_runtime import Engine
 from .record import RECORD, Export, read_export
 
 DEFAULT_NAME = "model.onnx"
+TASK = "Exporting"
 _TIMED_SECONDS = 0.3
 
 
@@ -59,9 +59,10 @@ def _weights_in(path: Path) -> object:
         return None
 
 
-def _export(run: Run, path: Path, report: Reporter) -> Export:
-    report(Progress("Exporting", 0, 3, "tracing"))
-    # The exporter takes seconds to import, which a file that is reused need not wait for.
+def verified_model(run: Run, report: Reporter = silent) -> tuple[bytes, tuple[float, float, int]]:
+    """The file's bytes, with its difference from torch after one step, and over how many more."""
+    report(Progress(TASK, 0, 3, "tracing"))
+    # onnx is slow to import, which a file that is reused need not wait for.
     from surrogate_models.parts.checks import CheckedStepper
 
     from .calibration import calibrate, with_card
@@ -70,17 +71,24 @@ def _export(run: Run, path: Path, report: Reporter) -> Export:
 
     dataset, module = run.dataset(), CheckedStepper(run.stepper.cpu())
     graph = trace(module)
-    report(Progress("Exporting", 1, 3, "calibrating the guard"))
-    model = with_card(graph, calibrate(graph, module.checks.columns, run, report))
-    report(Progress("Exporting", 2, 3, "comparing with torch"))
-    simulation = dataset["valid"][0]
-    comparison = Comparison(model, module, simulation)
-    differences = comparison.one_step(), *comparison.rollout()
-    del comparison  # its threads would disturb the timing
+    card = calibrate(
+        graph,
+        module.checks.columns,
+        run,
+        lambda share: report(Progress(TASK, 1 + share, 3, "calibrating the guard")),
+    )
+    model = with_card(graph, card)
+    report(Progress(TASK, 2, 3, "comparing with torch"))
+    comparison = Comparison(model, module, dataset["valid"][0])
+    return model, (comparison.one_step(), *comparison.rollout())
+
+
+def _export(run: Run, path: Path, report: Reporter) -> Export:
+    dataset, (model, differences) = run.dataset(), verified_model(run, report)
     with committed(path) as draft:
         draft.write_bytes(model)
-    seconds = _time_a_step(Engine(model, "cpu"), simulation)
-    report(Progress("Exporting", 3, 3))
+    seconds = _time_a_step(Engine(model, "cpu"), dataset["valid"][0])
+    report(Progress(TASK, 3, 3))
     solver_seconds = dataset.manifest.solver_seconds_per_frame
     return Export(path, len(model), file_checksum(path), run.checksum, *differences, seconds, solver_seconds)
 
@@ -96,4 +104,4 @@ def _time_a_step(engine: Engine, simulation: Simulation) -> float:
         # A model so bad that its start fails has still taken the one step that judged it.
         timings.append((time.perf_counter() - started) / rollout.step if rollout.step else started - began)
         del rollout
-    return statistics.median(timings)
+    return min(timings)  # the one least disturbed, as for the solver

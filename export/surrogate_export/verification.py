@@ -42,10 +42,7 @@ class Comparison:
         self._start = {name: start[name][None] for name in shapes}
 
     def _file(self, inputs: Inputs) -> list[Array]:
-        try:
-            return list(self._session.run(None, inputs))
-        except Exception as error:  # onnxruntime's errors have no base class of their own
-            raise BadInput(f"onnxruntime cannot run the exported network: {error}", EXPORT_CURE) from error
+        return list(self._session.run(None, inputs))
 
     @torch.no_grad()
     def _torch(self, inputs: Inputs) -> list[Array]:
@@ -65,11 +62,12 @@ class Comparison:
         return float((np.abs(frames - reference) / np.maximum(self._spread, change)).max())
 
     def one_step(self) -> float:
-        """On a true window, a copy shifted across the seam, and one with a bump in a corner."""
-        inputs = {name: values.repeat(3, axis=0) for name, values in self._start.items()}
+        """On a true window, a copy shifted across the seam, one with a bump in a corner, and a flat one."""
+        inputs = {name: values.repeat(4, axis=0) for name, values in self._start.items()}
         history = inputs["history"]
         history[1] = np.roll(history[1], (5, 3), (-2, -1))
         history[2, :, :, :2, -2:] += self._spread.astype(np.float32)
+        history[3] = self._module.checks.centre.numpy()
         if "memory" in inputs:
             inputs["memory"][1:] = self._torch(inputs)[1][1:]
         found, wanted = self._file(inputs), self._torch(inputs)

@@ -68,6 +68,7 @@ class ModelCard:
         """The JSON, and the checks again as lines of text for programs without a JSON parser."""
         return {
             METADATA_KEY: json.dumps(to_plain(self), ensure_ascii=False),
+            f"{METADATA_KEY}.format_version": str(self.format_version),
             f"{METADATA_KEY}.check_names": "\n".join(" ".join(c.name.split()) for c in self.checks),
             f"{METADATA_KEY}.check_low": "\n".join(str(check.limits[0]) for check in self.checks),
             f"{METADATA_KEY}.check_high": "\n".join(str(check.limits[1]) for check in self.checks),

@@ -44,7 +44,7 @@ class Engine:
             metadata = self._cpu_session(self.threads).get_modelmeta().custom_metadata_map
         except Exception as error:  # onnxruntime's errors have no base class of their own
             raise BadInput(
-                f"{source} is not an ONNX file that onnxruntime can load ({_reason(error)}).",
+                f"{source} is not an ONNX file that onnxruntime can load ({sessions.reason(error)}).",
                 "Check that it is whole, or make it again with `surrogate export --onnx`.",
             ) from error
         self.card = read_card(metadata, source)
@@ -112,7 +112,11 @@ class Engine:
                 self._idle.remove(ring)
                 return ring
         if self.device == "cuda":
-            return Ring(sessions.cuda_session(self._model, batch), self.card, "cuda", batch)
+            try:
+                return self._cuda_ring(batch)
+            except Exception as error:
+                cause = f"The GPU cannot run a batch of {batch} ({sessions.reason(error)})."
+                raise BadInput(cause, "Use a smaller --batch, or --device cpu.") from error
         # A thread to a simulation beats sharing out each operator, once there are enough simulations.
         workers = min(batch, self.threads) if 2 * batch > self.threads else 1
         return Ring(self._cpu_session(1 if workers > 1 else self.threads), self.card, "cpu", batch, workers)
@@ -122,15 +126,16 @@ class Engine:
             self._cpu_sessions[threads] = sessions.cpu_session(self._model, threads)
         return self._cpu_sessions[threads]
 
+    def _cuda_ring(self, batch: int) -> Ring:
+        ring = Ring(sessions.cuda_session(self._model, batch), self.card, "cuda", batch)
+        ring.capture(self.card)  # cuDNN is loaded only by the first step
+        return ring
+
     def _try_cuda(self) -> tuple[str, str] | None:
         try:
-            ring = Ring(sessions.cuda_session(self._model, 1), self.card, "cuda", 1)
-            ring.advance(1)  # cuDNN is loaded only now
+            ring = self._cuda_ring(1)
         except Exception as error:
-            return (
-                f"onnxruntime could not run the model on the GPU ({_reason(error)})",
-                "Install its libraries with `pip install 'pde-surrogate[cuda]'`, and run `surrogate doctor`.",
-            )
+            return sessions.cuda_failure(error)
         self.device = "cuda"
         self._idle.append(ring)
         return None
@@ -143,10 +148,6 @@ def _read(path: Path) -> bytes:
             "Give the file that `surrogate export --onnx` wrote.",
         )
     return path.read_bytes()
-
-
-def _reason(error: Exception) -> str:
-    return " ".join(str(error).split(" : ", 3)[-1].split())[:300].rstrip(".")
 
 
 def _fixed_input(

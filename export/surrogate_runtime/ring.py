@@ -87,6 +87,24 @@ class Ring:
             options.add_run_config_entry("gpu_graph_id", str(slot + 1))
         return binding, options
 
+    def capture(self, card: ModelCard) -> None:
+        """Capture every slot's CUDA graph, then see that each replays as it first ran.
+
+        In some versions of onnxruntime, capturing one graph spoils the Concat nodes of those before it.
+        """
+        scales = np.array(card.field_scales, np.float32)[:, None, None]
+        noise = np.random.default_rng(0).random(self._states["history"][0].shape[2:], np.float32) * scales
+        laps: list[list[Array]] = []
+        for _ in range(2):
+            self.reset({name: np.zeros((), np.float32) for name in self._fixed})
+            laps.append([])
+            for slot in range(self._slots):
+                self.load(np.roll(noise, slot))
+                self.advance(1)
+                laps[-1].append(self.frame(self.position)[0] / scales)
+        if not np.allclose(laps[0], laps[1], rtol=1e-3, atol=1e-3, equal_nan=True):
+            raise RuntimeError("its CUDA graphs do not replay as they were captured; upgrade it")
+
     def reset(self, fixed: dict[str, Array]) -> None:
         """Clear the memory, and set the inputs that stay the same at every step."""
         self.position = 0

@@ -11,10 +11,6 @@ from typing import Any
 import onnxruntime
 
 _FATAL_ONLY = 4  # failures reach us as exceptions, so the log would only repeat them
-_CUDA_OPTIONS = {
-    "enable_cuda_graph": "1",
-    "use_tf32": "0",  # its errors of 1e-3 a step ruin a linear core
-}
 
 
 def usable_threads() -> int:
@@ -41,13 +37,15 @@ def cpu_session(model: bytes, threads: int, batch: int | None = 1) -> Any:
     )
 
 
-def cuda_session(model: bytes, batch: int) -> Any:
+def cuda_session(model: bytes, batch: int, graphs: bool = True) -> Any:
     """A session with every node on the GPU. Left to itself, onnxruntime falls back to the CPU quietly."""
     _load_cuda_libraries()
     options = _options(batch, 1)
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    # TF32 is the default, and its errors of 1e-3 a step ruin a linear core.
+    provider = {"use_tf32": "0", "enable_cuda_graph": str(int(graphs))}
     session = onnxruntime.InferenceSession(
-        model, options, providers=[("CUDAExecutionProvider", _CUDA_OPTIONS)], enable_fallback=False
+        model, options, providers=[("CUDAExecutionProvider", provider)], enable_fallback=False
     )
     if session.get_providers()[0] != "CUDAExecutionProvider":
         raise RuntimeError("its CUDA provider did not load")
@@ -76,3 +74,15 @@ def missing_for_cuda() -> tuple[str, str] | None:
             "`pip install 'onnxruntime-gpu[cuda,cudnn]'`.",
         )
     return None
+
+
+def reason(error: Exception) -> str:
+    """One of onnxruntime's errors, without its codes."""
+    return " ".join(str(error).split(" : ", 3)[-1].split())[:300].rstrip(".")
+
+
+def cuda_failure(error: Exception) -> tuple[str, str]:
+    return (
+        f"onnxruntime could not run on the GPU ({reason(error)})",
+        "Install its libraries with `pip install 'onnxruntime-gpu[cuda,cudnn]'`, and check the driver.",
+    )

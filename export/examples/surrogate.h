@@ -1,0 +1,29 @@
+/* Stepping one simulation with an exported surrogate. It needs only onnxruntime. */
+#ifndef SURROGATE_H
+#define SURROGATE_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct surrogate surrogate;
+
+enum { SURROGATE_OK = 0, SURROGATE_BAD_INPUT = 2, SURROGATE_CHECK_FAILED = 3 };
+
+/* Fills `shape` with that of the history: frames, fields, x, y. Returns NULL on failure. */
+surrogate *surrogate_open(const char *path, int shape[4]);
+
+/* Checks `history` (oldest frame first, y fastest) and, if it passes, moves it on by one frame.
+ * So the newest frame is checked by the next call. `constants` and `parameters` are NULL for a model
+ * without them. The model's memory is kept in the handle: to prime it, step over earlier true windows. */
+int surrogate_step(surrogate *model, float *history, const float *constants, const float *parameters);
+
+void surrogate_close(surrogate *model);
+
+/* Why this thread's last call failed. */
+const char *surrogate_error(void);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

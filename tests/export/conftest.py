@@ -1,0 +1,62 @@
+"""Two exported runs that between them use every part of a stepper."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from surrogate_export import export_onnx
+from surrogate_fields.problem import Bound
+from surrogate_fields.simulation_writer import Trajectory
+from surrogate_models import load_run, train
+from surrogate_models.blueprint import NetworkPlan, Trail
+from surrogate_models.runs import WEIGHTS
+from surrogate_models.stepper import Stepper
+from surrogate_models.weights import save_stepper
+from toys import drifting_heat, smooth_noise, walled_reaction, write_dataset
+
+
+def with_network(run, strength, **plan):
+    """Adds an untrained network, which training would have dropped, to the run's linear core."""
+    torch.manual_seed(0)
+    core = run.core()
+    stepper = Stepper(replace(core.blueprint, network=NetworkPlan("me-unet", "small", **plan)))
+    stepper.load_state_dict(core.state_dict(), strict=False)
+    stepper.learned.answer_scale.fill_(strength)
+    save_stepper(run.path / WEIGHTS, stepper)
+    return load_run(run.path)
+
+
+@pytest.fixture(scope="session")
+def walled(tmp_path_factory):
+    """Two fields on 24 x 40, with walls in y and a memory."""
+    folder = tmp_path_factory.mktemp("walled")
+    dataset = write_dataset(folder / "dataset", walled_reaction, ("periodic", "wall"))
+    run = with_network(train(dataset, folder / "run", steps=1, history=3), 0.01, trails=(Trail(0.3, 0.1),))
+    return run, export_onnx(run)
+
+
+@pytest.fixture(scope="session")
+def huge(tmp_path_factory):
+    """A bounded density near 1e16 whose mean grows, with a constant field and a parameter."""
+
+    def simulate(rng):
+        growth = rng.uniform(0.01, 0.02)
+        frames = 1e16 * (3 + drifting_heat(rng, (16, 24)) + growth * np.arange(20)[:, None, None, None])
+        return Trajectory(20, [frames], smooth_noise(rng, (16, 24))[None], {"growth": growth})
+
+    folder = tmp_path_factory.mktemp("huge")
+    problem = {
+        "constants": ("c",),
+        "parameters": ("growth",),
+        "bounds": (Bound("u", 0),),
+        "spacing": (1e-9,) * 2,
+    }
+    dataset = write_dataset(folder / "dataset", simulate, **problem)
+    run = with_network(train(dataset, folder / "run", steps=1, history=3), 1e-4, scaling="amplitude")
+    return run, export_onnx(run)
+
+
+@pytest.fixture(params=["walled", "huge"])
+def exported(request):
+    return request.getfixturevalue(request.param)

@@ -1,0 +1,144 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from surrogate_export import export_onnx, read_export, snippet
+from surrogate_export.verification import Comparison
+from surrogate_fields import BadInput
+from surrogate_fields.events import Progress
+from surrogate_fields.scores import tracked_quantity
+from surrogate_models import evaluate, load_run
+from surrogate_models.parts.checks import CheckedStepper
+from surrogate_runtime import Engine, rollout, sessions
+from surrogate_runtime.guard import MISFIT
+from surrogate_runtime.probe import compare_devices
+
+
+def start_of(engine, simulation, frames):
+    return engine.start(frames[None], constants=simulation.constants(), parameters=simulation.parameters())
+
+
+def test_the_file_is_standard_whole_and_names_no_path(exported):
+    run, export = exported
+    assert export == read_export(run.path) and export.path == run.path.parent / "model.onnx"
+    assert export.compared_steps == 100 and export.rollout_difference < 1e-3
+    onnx.checker.check_model(export.path, full_check=True)
+    assert sorted(path.name for path in export.path.parent.iterdir()) == ["dataset", "model.onnx", "run"]
+    for private in (run.path.parent.name, "site-packages", ".py", str(Path(__file__).parents[2])):
+        assert private.encode() not in export.path.read_bytes()
+
+
+def test_the_engine_reproduces_evaluate(exported, tmp_path):
+    run, export = exported
+    result = rollout(export.path, run.dataset().path, tmp_path / "out.npy", after=6, steps=13)
+    assert result.failed == 0
+    assert result.rmse == pytest.approx(
+        evaluate(run).splits["test"].rows["surrogate"].rmse, rel=1e-3, abs=1e-6
+    )
+
+
+def test_the_truth_passes_every_check_at_every_frame(exported):
+    run, export = exported
+    engine, length = Engine(export.path, "cpu"), run.stepper.history
+    for simulation in (*run.dataset()["train"], *run.dataset()["test"]):
+        frames = simulation.read()
+        for end in range(length, len(frames) + 1):
+            assert start_of(engine, simulation, frames[max(end - 7, 0) : end]).verdicts[0].failure is None
+
+
+def test_checks_are_in_physical_units(exported):
+    run, export = exported
+    engine, simulation = Engine(export.path, "cpu"), run.dataset()["test"][0]
+    frames = simulation.read(0, 7)
+    values = start_of(engine, simulation, frames).start_checks[0]
+    found = {check.name: value for check, value in zip(engine.card.checks, values, strict=True)}
+    before, last = frames[-2:, 0].astype(np.float64)
+    wanted = {
+        "tracked quantity (integral of u)": tracked_quantity(frames, run.problem)[-1],
+        "minimum of u": last.min(),
+        "maximum of u": last.max(),
+        "spread of u": last.std(),
+        "increment of u": np.sqrt(np.mean((last - before) ** 2)) / last.std(),
+    }
+    assert {name: found[name] for name in wanted} == pytest.approx(wanted, rel=1e-3)
+
+
+def test_another_time_step_noise_and_a_broken_law_fail_at_once(huge):
+    run, export = huge
+    engine, simulation = Engine(export.path, "cpu"), run.dataset()["test"][0]
+    frames = simulation.read()
+    noisy = frames[:7] + 0.05 * frames.std(dtype=float) * np.random.default_rng(0).normal(
+        size=frames[:7].shape
+    )
+    for given in (frames[:19:3], frames[6::-1], noisy):
+        assert start_of(engine, simulation, given).verdicts[0].failure.check == MISFIT
+    leaking = frames[:3] + np.array([0, 0, 1e15])[:, None, None, None]
+    assert start_of(engine, simulation, leaking).verdicts[0].failure.check == "conservation error of u"
+
+
+def test_the_same_weights_give_the_same_bytes_without_the_test_split(huge, tmp_path, monkeypatch):
+    run, export = huge
+    shutil.copytree(run.path.parent, tmp_path / "moved")
+    shutil.rmtree(tmp_path / "moved/dataset/data/test")
+    (tmp_path / "moved/run/export.json").unlink()
+    monkeypatch.setenv("OMP_NUM_THREADS", "1" if sessions.usable_threads() > 1 else "2")
+    assert export_onnx(tmp_path / "moved/run").checksum == export.checksum
+
+
+def test_its_own_file_is_reused_and_no_other_is_replaced(walled, huge, tmp_path):
+    (run, export), events = walled, []
+    assert export_onnx(run, report=events.append) == export
+    assert not any(isinstance(event, Progress) for event in events)
+    (tmp_path / "notes.onnx").write_text("mine")
+    for other in (huge[1].path, tmp_path / "notes.onnx"):
+        before = other.read_bytes()
+        with pytest.raises(BadInput, match=r"already exists.*--force"):
+            export_onnx(run, other)
+        assert other.read_bytes() == before
+
+
+def test_verification_sees_padding_that_is_wrong_only_at_the_seam(huge):
+    run, export = huge
+    model = onnx.load(export.path)
+    (taps, *_) = (x for x in model.graph.initializer if list(x.dims[1:]) == [1, 3, 3])
+    centre_only = np.zeros(taps.dims, np.float32)
+    centre_only[..., 1, 1] = 1
+    taps.CopyFrom(onnx.numpy_helper.from_array(centre_only, taps.name))
+    (scale,) = (x for x in model.graph.initializer if x.name.endswith("answer_scale"))
+    scale.CopyFrom(onnx.numpy_helper.from_array(np.ones(scale.dims, np.float32), scale.name))
+    stepper = load_run(run.path).stepper
+    stepper.learned.answer_scale.fill_(1)
+    comparison = Comparison(model.SerializeToString(), CheckedStepper(stepper), run.dataset()["valid"][0])
+    with pytest.raises(BadInput, match="differs from torch"):
+        comparison.one_step()
+
+
+def test_the_snippet_runs_as_printed(exported):
+    run, export = exported
+    simulation = run.dataset()["valid"][0]
+    given = {
+        "history": simulation.read(0, run.stepper.history)[None],
+        "constants": simulation.constants()[None],
+        "parameters": simulation.parameters()[None],
+    }
+    program = snippet(export.path).replace("range(100)", "range(5)")
+    for name in given:
+        program = program.replace(f"{name} = ...", "")
+    exec(program, names := dict(given))
+    *_, last = start_of(Engine(export.path, "cpu"), simulation, given["history"][0]).frames(5)
+    np.testing.assert_allclose(names["frame"], last.values, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(sessions.missing_for_cuda() is not None, reason="needs a CUDA device")
+def test_cuda_reproduces_the_cpu(exported, tmp_path):
+    run, export = exported
+    assert compare_devices(export.path, Engine(export.path, "cuda").card).reproduces
+    cpu, cuda = (
+        rollout(export.path, run.dataset().path, tmp_path / f"{device}.npy", after=6, steps=13, device=device)
+        for device in ("cpu", "cuda")
+    )
+    assert (cuda.device, cuda.failed) == ("cuda", 0)
+    assert cuda.rmse == pytest.approx(cpu.rmse, rel=1e-2, abs=1e-5)

@@ -1,0 +1,134 @@
+"""Every network goes through the one export path, to operators that a GPU has."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+from surrogate_export import tracing
+from surrogate_export.tracing import input_shapes, trace
+from surrogate_fields import BadInput
+from surrogate_fields.problem import Problem, Tracked
+from surrogate_fields.scores import tracked_quantity
+from surrogate_models.blueprint import Blueprint, NetworkPlan
+from surrogate_models.networks import register
+from surrogate_models.parts.checks import CheckedStepper
+from surrogate_models.stepper import Stepper
+from surrogate_runtime import sessions
+from toys import smooth_noise
+
+# With a float32 CUDA kernel at opset 18, by onnxruntime's docs/OperatorKernels.md.
+CUDA_KERNELS = """
+Abs Add AveragePool Cast Clip Concat Conv ConvTranspose DepthToSpace Div Einsum Equal Erf Exp Expand
+Flatten Gather Gemm Greater Identity InstanceNormalization LayerNormalization Less MatMul Max MaxPool Min
+Mul Neg Pow Reciprocal ReduceL2 ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Resize Sigmoid
+Slice Softmax SpaceToDepth Split Sqrt Squeeze Sub Tanh Transpose Unsqueeze Where
+"""
+CUDA_OPERATORS = set(CUDA_KERNELS.split())
+FLOW = Problem(
+    "flow", ("w",), (16, 24), ("periodic",) * 2, (0.1, 0.3), tracked=Tracked("w", "energy", "kinetic-energy")
+)
+
+
+class Circular(torch.nn.Module):
+    def __init__(self, spec):
+        super().__init__()
+        self.first = torch.nn.Conv2d(spec.inputs, 16, (3, 5), padding=(1, 2), padding_mode="circular")
+        self.second = torch.nn.Conv2d(16, spec.outputs, (5, 3), padding=(2, 1), padding_mode="circular")
+
+    def forward(self, x):
+        return self.second(self.first(x))
+
+
+class Branching(Circular):
+    def forward(self, x):
+        return x[:, :1] if x.sum() > 0 else -x[:, :1]
+
+
+def checked(model, **plan):
+    torch.manual_seed(0)
+    name = model if isinstance(model, str) else register(model)
+    stepper = Stepper(Blueprint(FLOW, 2, ("constant",), network=NetworkPlan(name, "small", **plan)))
+    for parameter in stepper.parameters():  # heads start at zero, which would hide the rest
+        parameter.data += 0.01 * torch.randn_like(parameter) * (not parameter.any())
+    return CheckedStepper(stepper).eval()
+
+
+def operators_once_the_batch_is_known(model, folder):
+    options = onnxruntime.SessionOptions()
+    options.add_free_dimension_override_by_name("batch", 3)
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(folder / "folded.onnx")
+    onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return {node.op_type for node in onnx.load(folder / "folded.onnx").graph.node}
+
+
+def test_default_models_use_only_operators_that_cuda_has(exported, tmp_path):
+    assert operators_once_the_batch_is_known(exported[1].path, tmp_path) <= CUDA_OPERATORS
+
+
+@pytest.mark.parametrize(
+    ("model", "plan"),
+    [
+        (Circular, {"potential": True, "backdrop": True}),
+        ("vit", {"scaling": "range"}),
+        ("afno", {}),
+        ("pde-transformer", {}),
+        ("kan-unet", {}),
+    ],
+)
+def test_other_networks_agree_with_torch_in_operators_that_cuda_has(model, plan, tmp_path, monkeypatch):
+    monkeypatch.delattr(tracing, "_by_torch_export")  # the quick way must do
+    module = checked(model, **plan)
+    graph = trace(module).SerializeToString()
+    assert operators_once_the_batch_is_known(graph, tmp_path) <= CUDA_OPERATORS
+    inputs = {name: torch.rand(3, *shape) + 0.5 for name, shape in input_shapes(module.stepper).items()}
+    opened = [sessions.cpu_session(graph, 1, 3)]
+    if not sessions.missing_for_cuda():
+        opened.append(sessions.cuda_session(graph, 3, graphs=False))
+    for session in opened:
+        found = session.run(None, {name: values.numpy() for name, values in inputs.items()})
+        for ours, theirs in zip(found, module(**inputs), strict=True):
+            np.testing.assert_allclose(ours, theirs.detach(), rtol=1e-3, atol=1e-4)
+
+
+def test_what_the_tracer_cannot_do_goes_through_torch_export(monkeypatch):
+    monkeypatch.setattr(tracing, "_by_tracer", lambda *_: 1 / 0)
+    module, history = checked(Circular, scaling="amplitude"), torch.rand(3, 2, 1, 16, 24)
+    history[0] = 0  # the exporter's optimiser would drop the 1e-20 that keeps this finite
+    graph = trace(module)
+    assert "Pad" not in {node.op_type for node in graph.graph.node}
+    assert b".py" not in graph.SerializeToString()
+    found, _ = sessions.cpu_session(graph.SerializeToString(), 1, 3).run(None, {"history": history.numpy()})
+    np.testing.assert_allclose(found, module(history)[0].detach(), atol=1e-5)
+
+
+def test_inputs_that_the_model_ignores_stay_in_the_contract():
+    problem = Problem("p", ("u",), (16, 16), ("wall", "wall"), constants=("c",), parameters=("p",))
+    graph = trace(CheckedStepper(Stepper(Blueprint(problem, 1, (None,), core_degree=1))))
+    assert [
+        (x.name, x.shape) for x in sessions.cpu_session(graph.SerializeToString(), 1, None).get_inputs()
+    ] == [
+        ("history", ["batch", 1, 1, 16, 16]),
+        ("constants", ["batch", 1, 16, 16]),
+        ("parameters", ["batch", 1]),
+    ]
+
+
+def test_a_network_that_cannot_be_exported_says_why():
+    with pytest.raises(BadInput, match=r"cannot be exported to ONNX: .*data-dependent.* no branch"):
+        trace(checked(Branching))
+
+
+def test_spectral_checks_know_a_smooth_field_from_a_checkerboard():
+    module, smooth = (
+        CheckedStepper(Stepper(Blueprint(FLOW, 1, (None,)))),
+        smooth_noise(np.random.default_rng(0), (16, 24)),
+    )
+    board = (-1.0) ** np.add.outer(np.arange(16), np.arange(24))
+    frames = np.stack([smooth, board])[:, None]
+    checks = module(torch.tensor(frames[:, None], dtype=torch.float32))[-1].numpy()
+    found = {column.statistic: values for column, values in zip(module.checks.columns, checks.T, strict=True)}
+    assert found["kinetic-energy"] == pytest.approx(tracked_quantity(frames, FLOW), rel=1e-4)
+    assert found["small-scale share"] == pytest.approx([0, 1], abs=1e-4)
+    assert found["roughness"][1] == pytest.approx(2**0.5, rel=1e-4)
