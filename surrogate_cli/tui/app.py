@@ -27,14 +27,16 @@ THEME = Theme(
     background="#11141d",
     surface="#1b2030",
     panel="#252c40",
-    variables={"footer-background": "#11141d", "footer-key-foreground": "#4fc3d9"},
 )
 
 
 class SurrogateApp(App[None]):
     TITLE = "surrogate"
     CSS_PATH = "styles.tcss"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+q", "quit", "Quit", priority=True)]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+p", "command_palette", "Commands", priority=True),
+        Binding("ctrl+q", "quit", "Quit", priority=True),
+    ]
 
     def __init__(self, folder: Path = WORK_FOLDER) -> None:
         super().__init__()

@@ -89,10 +89,10 @@ def datasets_in(work: Path) -> list[DatasetEntry]:
 
 
 def runs_in(work: Path) -> list[RunEntry]:
-    return [_read_run(folder) for folder in _folders(work, RECORD, WEIGHTS)]
+    return [read_run_entry(folder) for folder in _folders(work, RECORD, WEIGHTS)]
 
 
-def _read_run(folder: Path) -> RunEntry:
+def read_run_entry(folder: Path) -> RunEntry:
     try:
         entry = RunEntry(folder, read_run(folder))
         if not entry.has_model:

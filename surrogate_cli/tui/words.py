@@ -1,8 +1,9 @@
 """Text for the screen. Names come from users and their files, so nothing here reads markup."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from rich.cells import cell_len
+from rich.table import Table
+from rich.text import Text
 from surrogate_fields.errors import SurrogateError
 from textual.content import Content
 
@@ -19,11 +20,28 @@ def lines(parts: Iterable[Content]) -> Content:
     return Content("\n").join(parts)
 
 
-def facts(rows: Iterable[tuple[str, object]]) -> Content:
-    """Labels and values in two columns."""
-    pairs = list(rows)
-    width = max((cell_len(label) for label, _ in pairs), default=0) + 2
-    return lines(plain(label, MUTED).truncate(width, pad=True) + plain(value) for label, value in pairs)
+def facts(rows: Iterable[tuple[str, object]], gap: int = 2) -> Table:
+    """Labels and values in two columns; a long value wraps within its own."""
+    grid = Table.grid(padding=(0, gap))
+    grid.add_column(style="dim")
+    grid.add_column(overflow="fold")
+    for label, value in rows:
+        grid.add_row(Text(printable(label)), value if isinstance(value, Text) else Text(printable(value)))
+    return grid
+
+
+def distinct(values: Sequence[float], digits: int = 2) -> list[str]:
+    """Short labels, with as many more digits as it takes to tell the values apart."""
+    tries = ([_short(value, count) for value in values] for count in range(digits, 18))
+    return next(labels for labels in tries if len(set(labels)) == len(set(values)))
+
+
+def _short(value: float, digits: int) -> str:
+    rounded = float(f"{value:.{digits}g}")
+    if not rounded or 1e-3 <= abs(rounded) < 1e5:
+        return f"{rounded + 0:.{max(digits, 5)}g}"
+    mantissa, exponent = f"{rounded:.{digits - 1}e}".split("e")
+    return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
 
 
 def trouble(error: SurrogateError) -> Content:

@@ -14,7 +14,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.content import Content
 from textual.screen import Screen
-from textual.widgets import Button, Footer
+from textual.widgets import Button
 
 from .dialogs import ConfirmReplace, help_page, log_page
 from .jobs import Job, Stopped
@@ -23,6 +23,7 @@ from .panes.pane import Pane
 from .proposal import STEPS, Proposal
 from .widgets.action_bar import ActionBar
 from .widgets.form import Form
+from .widgets.keys import KeyBar
 from .widgets.player import Player
 from .widgets.steps import StepBar
 from .widgets.tables import RunTable
@@ -65,7 +66,7 @@ class Workbench(Screen[None]):
         self.steps, self.stage, self.bar = StepBar(), Container(id="stage"), ActionBar()
 
     def compose(self) -> ComposeResult:
-        yield from (self.steps, self.stage, self.bar, Footer(compact=True))
+        yield from (self.steps, self.stage, self.bar, KeyBar())
 
     async def on_mount(self) -> None:
         await self.action_step(self.step)
@@ -128,7 +129,7 @@ class Workbench(Screen[None]):
         if not self.activity:
             proposal = self.pane.propose()
             self.bar.offer(proposal, self.news.get(self.step))
-        self.call_after_refresh(self.refresh_bindings)
+        self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "stop" or self.activity is not None
@@ -156,7 +157,7 @@ class Workbench(Screen[None]):
         elif proposal.call:
             self.activity = Activity(self.step, proposal, Job(proposal.call))
             for player in self.query(Player):
-                player.seek(player.position)  # the job needs the processor more
+                player.pause()  # the job needs the processor more
             self.history.append(plain(f"$ {proposal.command}", "bold"))
             self.bar.work(proposal)
             if proposal.begin:

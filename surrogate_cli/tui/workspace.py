@@ -10,7 +10,7 @@ from surrogate_fields.dataset import Dataset
 from surrogate_fields.storage import default_folder
 from surrogate_models.settings import TrainSettings
 
-from .shelf import DatasetEntry, RunEntry, datasets_in, first_free, read_dataset, runs_in
+from .shelf import DatasetEntry, RunEntry, datasets_in, first_free, read_dataset, read_run_entry, runs_in
 
 
 def same_place(one: Path | None, other: Path | None) -> bool:
@@ -30,6 +30,9 @@ class Workspace:
     def rescan(self) -> None:
         self.datasets = datasets_in(self.folder) + self._elsewhere
         self.runs = runs_in(self.folder)
+
+    def refresh_run(self, path: Path) -> None:
+        self.runs = [read_run_entry(path), *(entry for entry in self.runs if entry.path != path)]
 
     @property
     def dataset(self) -> Dataset | None:

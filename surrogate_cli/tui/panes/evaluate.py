@@ -9,7 +9,7 @@ from zipfile import BadZipFile
 import numpy as np
 from surrogate_fields.arrays import Array
 from surrogate_fields.colours import ColourScale
-from surrogate_models.results import CORE_ALONE, MODEL, PERSISTENCE, Evaluation, SplitScores
+from surrogate_models.results import MODEL, PERSISTENCE, Evaluation, SplitScores
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -18,7 +18,7 @@ from ...report.tables import BRIEF, number, score_table
 from .. import tasks
 from ..proposal import Proposal, move_to
 from ..shelf import RunEntry, as_fault
-from ..widgets.chart import COLOURS, GREY, Chart, Curve, numbered
+from ..widgets.chart import BASELINES, COLOURS, Chart, Curve, numbered
 from ..widgets.deck import Deck
 from ..widgets.picture import Panel, compared
 from ..widgets.player import Film, Player
@@ -28,8 +28,7 @@ from ..workspace import Workspace
 from .pane import Pane, lacking_model
 
 WAITING = "Not evaluated yet."
-_SCORES = (*BRIEF, "Log spectrum error")
-_BASELINES = ((CORE_ALONE, "linear core", COLOURS[1]), (PERSISTENCE, PERSISTENCE, GREY))
+_SCORES = (*BRIEF, "Log spectrum error", "Spectral similarity")
 
 
 def _read_example(path: Path, split: str, field: int) -> Film:
@@ -63,6 +62,7 @@ class EvaluatePane(Pane):
     def compose(self) -> ComposeResult:
         self.player.border_title, self.runs.border_title = "First simulation", "Runs, by RMSE on each split"
         yield Deck(
+            ("fields", "error", "spectrum", "scores", "physics", "runs"),
             fields=self.player,
             scores=self.scores,
             runs=self.runs,
@@ -116,7 +116,6 @@ class EvaluatePane(Pane):
         self._shown = state
         header, rows = score_table(evaluation, _SCORES) if evaluation else ([WAITING], [])
         ours = f"bold {self.app.current_theme.primary}"
-        header = [heading.replace("Log spectrum error", "Spectrum") for heading in header]
         self.scores.show(header, rows, [ours if row[1] == MODEL else "" for row in rows])
         self.player.offer(
             split=list(evaluation.splits) if evaluation else [],
@@ -154,9 +153,7 @@ class EvaluatePane(Pane):
         ]
         drawn = [(run.path.name if rivals else MODEL, scores.rows[MODEL], COLOURS[0])]
         drawn += [(*rival, colour) for rival, colour in zip(rivals, COLOURS[2:], strict=False)]
-        drawn += [
-            (label, scores.rows[row], colour) for row, label, colour in _BASELINES if row in scores.rows
-        ]
+        drawn += [(label, scores.rows[row], colour) for row, label, colour in BASELINES if row in scores.rows]
         return [Curve(name, numbered(row.rmse_by_step), colour) for name, row, colour in drawn]
 
     @work(exclusive=True, group="example")

@@ -1,18 +1,24 @@
 """What the five steps have in common."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
+from textual import events, on
 from textual.binding import Binding, BindingType
-from textual.containers import Container
+from textual.containers import Container, Horizontal, Vertical
 from textual.message import Message
+from textual.widget import Widget
+from textual.widgets import Tabs
 
 from ..proposal import Proposal, move_to
 from ..shelf import RunEntry
 from ..widgets.deck import Deck
+from ..widgets.form import Form
 from ..widgets.player import Player
 from ..workspace import Workspace
 
+W = TypeVar("W", bound=Widget)
 _PLAYER_ACTIONS = ("play", "scrub", "turn")
 
 
@@ -22,6 +28,7 @@ def lacking_model(run: RunEntry | None) -> Proposal:
 
 class Pane(Container, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab", "settings", "Settings"),
         Binding("v", "view(1)", "View", tooltip="Show the next view of this step"),
         Binding("V", "view(-1)", show=False),
         Binding("space", "play", "Play", tooltip="Play or pause"),
@@ -64,22 +71,40 @@ class Pane(Container, can_focus=True):
     def take_focus(self) -> None:
         self.focus()
 
+    def _showing(self, kind: type[W]) -> Iterator[W]:
+        """The widgets of this kind that are on display."""
+        waiting: list[Widget] = [self]
+        while waiting:
+            for child in waiting.pop().displayed_children:
+                if isinstance(child, kind):
+                    yield child
+                elif isinstance(child, Container | Horizontal | Vertical) and not isinstance(child, Form):
+                    waiting.append(child)
+
     @property
     def visible_player(self) -> Player | None:
-        return next((player for player in self.query(Player) if player.film and player.region), None)
+        return next((player for player in self._showing(Player) if player.film), None)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "settings":
+            return any(not form.has_focus_within for form in self._showing(Form))
         if action == "view":
-            return any(deck.tabs.region for deck in self.query(Deck))
+            return any(deck.tabs.display for deck in self._showing(Deck))
         return action not in _PLAYER_ACTIONS or self.visible_player is not None
+
+    def action_settings(self) -> None:
+        """Tab does this anyway; the binding puts it in the footer."""
+        self.screen.focus_next()
 
     def action_view(self, places: int) -> None:
         tabs = self.query_one(Deck).tabs
         tabs.action_next_tab() if places > 0 else tabs.action_previous_tab()
         self.take_focus()
 
-    def on_tabs_tab_activated(self) -> None:
-        self.call_after_refresh(self.refresh_bindings)
+    @on(Tabs.TabActivated)
+    @on(events.Resize)
+    def _offer_other_keys(self) -> None:
+        self.refresh_bindings()
 
     def action_play(self) -> None:
         if player := self.visible_player:

@@ -1,5 +1,6 @@
 """The last step: the exported file running, under its checks."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,10 +11,12 @@ from surrogate_fields.errors import BadInput, SurrogateError
 from surrogate_fields.options import arguments_for
 from surrogate_fields.problem import GIVEN_FRAMES
 from surrogate_fields.simulation import Simulation
+from surrogate_runtime.card import ModelCard
 from surrogate_runtime.guard import Verdict
 from surrogate_runtime.settings import RolloutSettings
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
+from textual.content import Content
 from textual.widgets import Static
 
 from ...report.tables import number
@@ -28,7 +31,7 @@ from ..widgets.figures import Figures
 from ..widgets.form import Form
 from ..widgets.picture import Panel, compared
 from ..widgets.player import Film, Player
-from ..words import BAD, GOOD, MUTED, WARNING, lines, plain
+from ..words import BAD, GOOD, MUTED, WARNING, plain
 from ..workspace import Workspace
 from .pane import Pane
 
@@ -62,7 +65,7 @@ class RolloutPane(Pane):
             "Verdict",
             "ONNX engine",
         )
-        self.player.loops = verdict.can_focus = False
+        verdict.can_focus = False
         yield Vertical(self.form, verdict, classes="side")
         yield Vertical(self.figures, Deck(fields=self.player, checks=checks, error=self.error))
 
@@ -138,11 +141,12 @@ class RolloutPane(Pane):
             self.figures.set(STEP, f"{self.steps[-1]:,}")
             self.figures.set(SPEED, number(event.steps_per_second))
             if not self.player.film:
-                self.player.playing = True
+                self.player.playing, self.player.at_end = True, "wait"
                 self.on_choice_changed(position=0)
                 self.post_message(self.Changed())
 
     def _end(self, checksum: str, verdict: Verdict | None) -> str | None:
+        self.player.at_end = "stop"
         if verdict is None or self.begun is None:  # stopped, failed, or the user turned to another run
             return None
         failure, card = verdict.failure, self.begun.card
@@ -151,15 +155,29 @@ class RolloutPane(Pane):
         expected = numbered(card.validation.error_by_step)
         self.error.show([Curve("this rollout", measured), Curve("validation", expected, GREY)])
         if failure:
+            self.checks.failed = failure.check
+            self.checks.refresh()
             words = verdict.describe(0).replace("Simulation 0 failed", "The guard stopped it")
         else:
             words = f"Every step passed all {len(card.checks)} checks."
             self.workspace.rolled_out.add(checksum)
         notices = [plain(f"Notice: {notice}.", WARNING) for notice in verdict.notices]
-        self.verdict.update(lines([plain(words, BAD if failure else GOOD), *notices]))
+        self.verdict.update(
+            Content("\n\n").join([plain(words, BAD if failure else GOOD), *notices, *self._errors(card)])
+        )
         if not self.shots:
             self.player.say(plain(words, BAD))
         return words if failure else f"{words} The model is ready to use."
+
+    def _errors(self, card: ModelCard) -> Iterator[Content]:
+        if not self.shots:
+            return
+        if scores := [shot.rmse for shot in self.shots if shot.rmse is not None]:
+            yield plain(f"RMSE against the truth: {number(float(np.sqrt(np.mean(np.square(scores)))))}.")
+        if (expected := card.validation.error_at(self.steps[-1])) is not None:
+            yield plain(f"On validation data: {number(expected)}.", MUTED)
+        else:
+            yield plain("The error to expect is unknown for a rollout this long.", MUTED)
 
     def on_choice_changed(self, event: object = None, position: int | None = None) -> None:
         if self.shots:

@@ -1,17 +1,14 @@
 """The second step: choose a budget, and watch the model learn."""
 
-import math
 from functools import partial
 from pathlib import Path
 
 from surrogate_fields.events import Event, Measurement, Note, Preview, Progress
 from surrogate_fields.options import arguments_for
-from surrogate_models.results import CORE_ALONE, PERSISTENCE
 from surrogate_models.runs import RunRecord
 from surrogate_models.settings import DEFAULT_MINUTES, NETWORKS, TrainSettings
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical, VerticalScroll
-from textual.content import Content
 from textual.widgets import Static
 
 from ...report.tables import duration, number
@@ -19,14 +16,14 @@ from .. import tasks
 from ..pace import Pace
 from ..proposal import Proposal, move_to
 from ..shelf import RunEntry
-from ..widgets.chart import COLOURS, GREY, Chart, Curve
+from ..widgets.chart import BASELINES, Chart, Curve
 from ..widgets.deck import Deck
 from ..widgets.entries import entries_of
 from ..widgets.figures import Figures
 from ..widgets.form import Form
 from ..widgets.picture import Picture, compared
 from ..widgets.tables import RunTable
-from ..words import MUTED, WARNING, clock, lines, plain
+from ..words import MUTED, clock, facts, plain
 from ..workspace import Workspace
 from .pane import Pane
 
@@ -54,29 +51,27 @@ class TrainPane(Pane):
         self.figures, self.picture, self.notes = Figures(STEP, SPEED, LEFT, BEST), Picture(), Static()
         self.loss, self.validation = Chart("Training loss"), Chart("Validation rollout RMSE")
         self.runs = RunTable(workspace, scores=False)
-        findings = VerticalScroll(self.notes, classes="card")
-        self.picture.add_class("card")
-        self.picture.border_title, findings.border_title = "Prediction on a validation simulation", "Findings"
+        self.preview = Container(self.picture, classes="card")
+        self.preview.border_title = "Prediction on a validation simulation"
         self.deck = Deck(
-            curves=Container(self.loss, self.validation),
-            prediction=self.picture,
-            findings=findings,
-            runs=self.runs,
+            curves=Container(self.loss, self.validation), prediction=self.preview, runs=self.runs
         )
         self.curves: dict[str, list[tuple[float, float | None]]] = {"loss": [], "validation": []}
-        self.baselines: dict[str, float | None] = {}
-        self.said: list[Content] = []
+        self.record: RunRecord | None = None
+        self.said: list[str] = []
         self.training: Path | None = None
         self._steps, self._budget = Pace(), Pace()
         self._shown: Path | None = None
 
     def compose(self) -> ComposeResult:
-        yield self.form
+        findings = VerticalScroll(self.notes, id="findings", classes="card")
+        findings.border_title = "Findings"
+        yield Vertical(self.form, findings, classes="side")
         yield Vertical(self.figures, self.deck)
 
     def on_mount(self) -> None:
         self.picture.say(plain("The model's prediction appears here while it trains."))
-        self.set_interval(REDRAW, lambda: self._draw() if self.training else None)
+        self.set_interval(REDRAW, self._follow)
 
     def propose(self) -> Proposal:
         space, settings = self.workspace, self.form.value
@@ -127,22 +122,18 @@ class TrainPane(Pane):
             self._show_record(run)
 
     def _show_record(self, run: RunEntry | None) -> None:
-        record: RunRecord | None = run and run.record
+        self.record = record = run.record if run else None
         if (run and run.path) != self._shown:
             self.picture.say(plain("The model's prediction appears here while it trains."))
         self._shown, points = run and run.path, record.curve if record else ()
         self.curves["loss"] = [(point.step, point.loss) for point in points]
         self.curves["validation"] = [(p.step, p.validation) for p in points if p.validation is not None]
-        self.baselines = record.baselines if record else {}
-        self.said = [plain(f"• {finding}") for finding in (record.findings if record else ())]
-        if run and run.fault:
-            self.said.insert(0, plain(run.fault, WARNING))
+        self.said = [str(run.fault)] if run and run.fault else list(record.findings if record else ())
         self.figures.clear()
         if record and record.blueprint:
             self.figures.set(STEP, f"{record.steps:,}")
             self.figures.set(SPEED, number(record.steps / (record.seconds or 1)))
             self.figures.set(LEFT, "done" if record.complete else "stopped")
-            self.figures.set(BEST, number(record.validation_rmse))
         self._draw()
         self._show_notes()
 
@@ -159,14 +150,10 @@ class TrainPane(Pane):
         elif isinstance(event, Progress):
             self._budget.mark(event.done)
         elif isinstance(event, Preview):
-            self.picture.border_subtitle = plain(f"rollout {event.label}")
+            self.preview.border_subtitle = plain(f"rollout {event.label}")
             self.picture.show(compared(event.truth[0], event.prediction[0]))
-            self.workspace.rescan()
-            self.runs.reload()
-            if record := next((run.record for run in self.workspace.runs if run.path == self.training), None):
-                self.baselines = record.baselines
         elif isinstance(event, Note):
-            self.said.append(plain(f"• {event.text}", WARNING if event.warning else ""))
+            self.said.append(event.text)
             self._show_notes()
 
     def _end(self, _: object) -> None:
@@ -175,27 +162,31 @@ class TrainPane(Pane):
         self.training = None
 
     def _show_notes(self) -> None:
-        self.notes.update(
-            lines(self.said or [plain("What training finds out about the data appears here.", MUTED)])
-        )
+        waiting = plain("What training finds out about the data appears here.", MUTED)
+        self.notes.update(facts([("•", text) for text in self.said], 1) if self.said else waiting)
+
+    def _follow(self) -> None:
+        if not (self.training and (loss := self.curves["loss"])):
+            return
+        self.workspace.refresh_run(self.training)
+        self.record = next(run.record for run in self.workspace.runs if run.path == self.training)
+        self.runs.reload()
+        speed, left = self._steps.per_second, self._budget.seconds_to(1)
+        self.figures.set(STEP, f"{loss[-1][0]:,}")
+        self.figures.set(SPEED, "–" if speed is None else number(speed))
+        self.figures.set(LEFT, "–" if left is None else clock(left))
+        self._draw()
 
     def _draw(self) -> None:
         loss, validation = list(self.curves["loss"]), list(self.curves["validation"])
-        span = (0, validation[-1][0]) if validation else ()
+        baselines = self.record.baselines if self.record else {}
+        span = (0, validation[-1][0] if validation else 1)
         levels = [
-            Curve(label, [(step, self.baselines.get(name)) for step in span], colour)
-            for name, label, colour in (
-                (CORE_ALONE, "linear core", COLOURS[1]),
-                (PERSISTENCE, PERSISTENCE, GREY),
-            )
-            if name in self.baselines
+            Curve(label, [(step, baselines[row]) for step in span], colour)
+            for row, label, colour in BASELINES
+            if row in baselines
         ]
         self.loss.show([Curve("", loss)], "Drawn as the model trains.")
-        self.validation.show([Curve("model", validation), *levels], "Drawn after each validation rollout.")
-        if self.training and loss:
-            speed, left = self._steps.per_second, self._budget.seconds_to(1)
-            scores = [rmse for _, rmse in validation if rmse is not None and math.isfinite(rmse)]
-            self.figures.set(STEP, f"{loss[-1][0]:,}")
-            self.figures.set(SPEED, "–" if speed is None else number(speed))
-            self.figures.set(LEFT, "–" if left is None else clock(left))
-            self.figures.set(BEST, number(min(scores)) if scores else "–")
+        self.validation.show([Curve("network", validation), *levels], "Drawn after each validation rollout.")
+        if self.record and self.record.blueprint:
+            self.figures.set(BEST, number(self.record.validation_rmse))

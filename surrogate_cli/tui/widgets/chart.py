@@ -4,16 +4,19 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from surrogate_models.results import CORE_ALONE, PERSISTENCE
 from textual.app import RenderResult
 from textual.color import Color
 from textual.content import Content
 from textual_plotext import PlotextPlot
 
-from ..words import MUTED, plain
+from ..words import MUTED, distinct, plain
 
 MOST_POINTS = 200
 GREY = "#8b93a7"
 COLOURS = ("#4fc3d9", "#f2a65a", "#b48ef2", "#7ccf7c", "#ef7a93")
+
+BASELINES = ((CORE_ALONE, "linear core", COLOURS[1]), (PERSISTENCE, PERSISTENCE, GREY))  # row, label, colour
 
 
 @dataclass(frozen=True)
@@ -34,12 +37,6 @@ def round_ticks(low: float, high: float, most: int) -> list[float]:
     return [index * step for index in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
-def _labels(values: Sequence[float]) -> list[str]:
-    """With as many digits as it takes to tell them apart."""
-    tries = ([f"{value:.{digits}g}".replace("e-0", "e-") for value in values] for digits in range(5, 18))
-    return next(labels for labels in tries if len(set(labels)) == len(values))
-
-
 class Chart(PlotextPlot):
     ALLOW_SELECT = False
 
@@ -49,6 +46,8 @@ class Chart(PlotextPlot):
         self.curves: Sequence[Curve] = ()
         self.message = ""
         self.theme = "clear"
+        self._drawing: RenderResult = ""
+        self._drawn_for: object = None
 
     def show(self, curves: Sequence[Curve], message: str = "") -> None:
         """`message` stands in while there is nothing to draw."""
@@ -69,6 +68,11 @@ class Chart(PlotextPlot):
         ]
 
     def render(self) -> RenderResult:
+        if self._drawn_for != (wanted := (self.size, self.curves, self.message)):
+            self._drawing, self._drawn_for = self._draw(), wanted
+        return self._drawing
+
+    def _draw(self) -> RenderResult:
         drawn = [(curve, points) for curve in self.curves if (points := self._drawable(curve))]
         if not drawn or self.size.height < 4 or self.size.width < 16:
             return plain(self.message)
@@ -94,7 +98,7 @@ class Chart(PlotextPlot):
         most = max(3, self.size.height // 3)
         if not self.logarithmic:
             values = round_ticks(low, high, most)
-            return values, _labels(values)
+            return values, distinct(values, 4)
         if high - low < 1:
             values = [value for value in round_ticks(10**low, 10**high, most) if value > 0]
         else:
@@ -102,4 +106,4 @@ class Chart(PlotextPlot):
             mantissas = (1, 3) if 2 * (high - low) <= most + 1 else (1,)
             decades = range(math.floor(low / stride) * stride, math.ceil(high), stride)
             values = [m * 10.0**d for d in decades for m in mantissas if low <= d + math.log10(m) <= high]
-        return [math.log10(value) for value in values], _labels(values)
+        return [math.log10(value) for value in values], distinct(values, 4)

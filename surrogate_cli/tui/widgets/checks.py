@@ -9,14 +9,39 @@ from surrogate_runtime.card import OPEN
 from textual.content import Content
 from textual.widget import Widget
 
-from ..words import BAD, GOOD, MUTED, lines, plain
+from ..words import BAD, GOOD, MUTED, distinct, lines, plain
 
 _NUMBER = 9  # columns
-_HEIGHTS = " ▁▂▃▄▅▆▇█"
+_HEIGHTS = "▁▂▃▄▅▆▇█"
 
 
-def _cell(value: float, align: str = ">") -> str:
-    return f"{'none' if abs(value) >= 0.99 * OPEN else f'{value:.3g}':{align}{_NUMBER}}"
+def _is_open(limit: float) -> bool:
+    return abs(limit) >= 0.99 * OPEN
+
+
+def _number(value: float) -> str:
+    return "" if _is_open(value) else distinct([value], 3)[0]
+
+
+def _gauge(value: float, low: float, high: float, width: int) -> Content:
+    """Where the value lies between its limits. With a side open there is no scale, so it sits midway."""
+    share = 0.5 if _is_open(low) and _is_open(high) else (value - low) / (high - low or 1)
+    if _is_open(low) != _is_open(high):
+        # Against one limit, zero is the other end, if the value lies between the two.
+        limit = high if _is_open(low) else low
+        ratio = value / limit if limit else -1.0
+        share = 0.5 if not 0 <= ratio <= 1 else ratio if _is_open(low) else 1 - ratio
+    knob = round(min(max(share, 0), 1) * (width - 3))
+    return Content.assemble(
+        (f"{_number(low):>{_NUMBER}} {'┄' if _is_open(low) else '├'}{'─' * knob}", MUTED),
+        ("●", GOOD),
+        (f"{'─' * (width - 3 - knob)}{'┄' if _is_open(high) else '┤'} {_number(high):<{_NUMBER}}", MUTED),
+    )
+
+
+def _trail(values: Array) -> str:
+    heights = (values - values.min()) / (np.ptp(values) or 1) * (len(_HEIGHTS) - 1)
+    return "".join(_HEIGHTS[round(height)] for height in heights)
 
 
 class Checks(Widget):
@@ -30,6 +55,7 @@ class Checks(Widget):
     def begin(self, names: Sequence[str], low: Array, high: Array) -> None:
         self.names, self.low, self.high = names, low.astype(float), high.astype(float)
         self.rows: Sequence[Array] = []
+        self.failed = ""  # the check that stopped the rollout, just after its last frame
         self.refresh(layout=True)
 
     def show(self, rows: Sequence[Array]) -> None:
@@ -41,34 +67,25 @@ class Checks(Widget):
         if not self.rows:
             return plain("Every step is checked against limits that were found from the data.", MUTED)
         width = self.size.width
-        names = min(max(map(cell_len, self.names)), max(12, width - 3 * _NUMBER - 12))
-        room = max(5, width - names - 3 * _NUMBER - 7)
-        trail = room // 2 if room >= 40 else 0
-        gauge = room - trail - bool(trail)
-        picks = np.linspace(0, len(self.rows) - 1, min(len(self.rows), max(trail, 1))).astype(int)
-        past = np.array([self.rows[pick] for pick in picks], float).T
-        heading = f"  {'':{names}} {'now':>{_NUMBER}} {'low':>{_NUMBER}} {'':{gauge}} {'high':<{_NUMBER}}"
-        drawn = [plain(heading + " so far" * bool(trail), MUTED)]
-        for name, value, low, high, seen in zip(
-            self.names, self.rows[-1], self.low, self.high, past, strict=True
-        ):
-            good = low <= value <= high
-            # An open side is drawn as if its limit were as far again as the values have gone.
-            bottom = low if low > -0.99 * OPEN else min(0.0, 2 * seen.min(), value)
-            top = high if high < 0.99 * OPEN else max(2 * seen.max(), value, bottom)
-            knob = round(
-                float(np.nan_to_num(np.clip((value - bottom) / (top - bottom or 1), 0, 1))) * (gauge - 3)
-            )
-            heights = np.nan_to_num((seen - seen.min()) / (np.ptp(seen) or 1)) * 7 + 1
+        limits = width >= 70  # a narrow screen shows each gauge without its numbers
+        fixed = 4 + _NUMBER + 2 * (_NUMBER + 1) * limits
+        names = min(max(map(cell_len, self.names)), max(12, width - fixed - 12))
+        room = max(5, width - names - fixed)
+        trail = room // 2 if room >= 30 else 0
+        gauge = room - trail
+        picks = np.linspace(0, len(self.rows) - 1, min(len(self.rows), trail)).astype(int)
+        past = np.array([*(self.rows[pick] for pick in picks), self.rows[-1]], float).T
+        middle = f"{'low':>{_NUMBER}} {'':{gauge}} {'high':<{_NUMBER}}" if limits else f"{'limits':^{gauge}}"
+        drawn = [plain(f"  {'':{names}} {'now':>{_NUMBER}} {middle}{'so far' * bool(trail)}", MUTED)]
+        for name, low, high, seen in zip(self.names, self.low, self.high, past, strict=True):
+            scale = _gauge(seen[-1], low, high, gauge)
             drawn.append(
                 Content.assemble(
-                    ("✓ ", GOOD) if good else ("✗ ", BAD),
+                    ("✗ ", BAD) if name == self.failed else ("✓ ", GOOD),
                     plain(name).truncate(names, ellipsis=True, pad=True),
-                    (f" {_cell(value)}", "bold"),
-                    (f" {_cell(low)} ├{'─' * knob}", MUTED),
-                    ("●", GOOD if good else BAD),
-                    (f"{'─' * (gauge - 3 - knob)}┤ {_cell(high, '<')}", MUTED),
-                    (" " + "".join(_HEIGHTS[int(h)] for h in heights) if trail else "", "$primary 60%"),
+                    (f" {_number(seen[-1]):>{_NUMBER}} ", "bold"),
+                    scale if limits else scale[_NUMBER + 1 : -_NUMBER - 1],
+                    (_trail(seen[:-1]) if trail else "", "$primary 50%"),
                 )
             )
         return lines(drawn)

@@ -1,5 +1,7 @@
 """Views that a large terminal shows together, and a small one shows one at a time."""
 
+from collections.abc import Sequence
+
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.widget import Widget
@@ -7,9 +9,10 @@ from textual.widgets import Tab, Tabs
 
 
 class Deck(Vertical):
-    def __init__(self, **views: Widget) -> None:
+    def __init__(self, placed: Sequence[str] = (), **views: Widget) -> None:
+        """`placed` is the order in which they fill the grid, where it is not that of the tabs."""
         super().__init__()
-        self.views = views
+        self.views = {name: views[name] for name in placed or views}
         self.tabs = Tabs(*(Tab(name.title(), id=name) for name in views))
         self.tabs.can_focus = False
         for place, (name, view) in enumerate(views.items()):

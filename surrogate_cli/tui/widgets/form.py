@@ -37,6 +37,8 @@ class Rows(VerticalScroll, can_focus=False, inherit_bindings=False):
 class Form(Vertical, Generic[T]):
     """`build` turns the entries that are filled in into `value`, or raises what becomes `fault`."""
 
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "screen.leave", "Leave settings")]
+
     class Changed(Message):
         pass
 

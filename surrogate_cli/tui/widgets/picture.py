@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 from PIL import Image
+from rich.cells import set_cell_size
 from rich.color import Color
 from rich.segment import Segment
 from rich.style import Style
@@ -13,10 +14,12 @@ from surrogate_fields.arrays import Array
 from surrogate_fields.colours import LEVELS, ColourMap, ColourScale, palette
 from textual.app import RenderResult
 from textual.content import Content
+from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
 from ...terminal import printable
+from ..words import distinct
 
 GAP = 2  # columns between panels
 # Textual pays for each distinct style, so a picture uses a third of the palette. The middle stays exact.
@@ -44,23 +47,18 @@ def compared(
     ]
 
 
+def _colour(colours: ColourMap, level: int) -> Color:
+    return Color.from_rgb(*palette(colours)[level].tolist())
+
+
 @cache
 def _cell(colours: ColourMap, pair: int) -> Segment:
-    upper, lower = (Color.from_rgb(*palette(colours)[level].tolist()) for level in divmod(pair, 256))
-    return Segment("▀", Style.from_color(upper, lower))
+    return Segment("▀", Style.from_color(*(_colour(colours, level) for level in divmod(pair, 256))))
 
 
-def _ends(scale: ColourScale) -> tuple[str, str]:
-    """With as many digits as it takes to tell them apart."""
-    low, high = scale.low, scale.high
-    digits = next((n for n in range(2, 9) if f"{low:.{n}g}" != f"{high:.{n}g}"), 2)
-    return _short(low, digits), _short(high, digits)
-
-
-def _short(value: float, digits: int) -> str:
-    rounded = float(f"{value:.{digits}g}")
-    text = f"{rounded:.{digits - 1}e}" if 0 < abs(rounded) < 1e-3 else f"{rounded:.{max(digits, 5)}g}"
-    return text.replace("e-0", "e-").replace("e+0", "e")
+@cache
+def _swatch(colours: ColourMap, level: int, paper: Style) -> Segment:
+    return Segment("■", paper + Style.from_color(_colour(colours, level)))
 
 
 class Picture(Widget):
@@ -71,6 +69,7 @@ class Picture(Widget):
         self.panels: Sequence[Panel] = ()
         self.message = Content(message)
         self._strips: list[Strip] = []
+        self._drawn_for: object = None
 
     def show(self, panels: Sequence[Panel]) -> None:
         self.panels, self._strips = panels, []
@@ -81,21 +80,24 @@ class Picture(Widget):
         self.message = message
         self.show(())
 
-    def on_resize(self) -> None:
-        self._strips = []
-
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self._strips = []
-
     def render(self) -> RenderResult:
         return self.message
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """A picture has no border or tint, and passing each cell through those would double its cost."""
+        if not self.panels or self.app.no_color:
+            return super().render_lines(crop)
+        strips = self._drawn()
+        return [strips[y].crop(crop.x, crop.right) for y in crop.line_range]
+
     def render_line(self, y: int) -> Strip:
-        if not self.panels:
-            return super().render_line(y)
-        self._strips = self._strips or self._draw()
-        return self._strips[y] if y < len(self._strips) else Strip.blank(self.size.width, self.rich_style)
+        return self._drawn()[y] if self.panels else super().render_line(y)
+
+    def _drawn(self) -> list[Strip]:
+        if not self._strips or self._drawn_for != (self.size, self.rich_style):
+            self._drawn_for, strips = (self.size, self.rich_style), self._draw()
+            self._strips = strips + [Strip.blank(self.size.width, self.rich_style)] * self.size.height
+        return self._strips
 
     def _draw(self) -> list[Strip]:
         (width, height), count, paper = self.size, len(self.panels), self.rich_style
@@ -124,15 +126,11 @@ class Picture(Widget):
             [_cell(scale.colours, pair) for pair in row]
             for row in (levels[::2] * 256 + levels[1::2]).tolist()
         ]
-        title = Content(printable(panel.title)).truncate(columns, ellipsis=True).center(columns).plain
-        low, high = _ends(scale)
+        title = set_cell_size(printable(panel.title).center(columns), columns)
+        low, high = distinct((scale.low, scale.high))
         ramp = _COARSE[np.linspace(0, LEVELS - 1, max(0, columns - len(low + high) - 2)).astype(int)].tolist()
-        swatches = (Style.from_color(_cell(scale.colours, 256 * level).style.color) for level in ramp)  # type: ignore[union-attr]
-        bar = [
-            Segment(f"{low} ", paper),
-            *(Segment("■", paper + s) for s in swatches),
-            Segment(f" {high}", paper),
-        ]
+        swatches = (_swatch(scale.colours, level, paper) for level in ramp)
+        bar = [Segment(f"{low} ", paper), *swatches, Segment(f" {high}", paper)]
         return [
             [Segment(title, paper + Style(bold=True))],
             *body,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from surrogate_fields.errors import SurrogateError
 from textual import events
@@ -80,7 +81,7 @@ class Player(Vertical):
         super().__init__(id=id, classes=classes)
         self.film: Film | None = None
         self.position, self.playing = 0, False
-        self.loops = True
+        self.at_end: Literal["loop", "wait", "stop"] = "loop"
         self.picture, self.scrubber = Picture(), Scrubber(self)
         self.choices = {name: Choice(caption=name, id=name) for name in choices}
 
@@ -114,6 +115,10 @@ class Player(Vertical):
             self._go(0)
         self.scrubber.refresh()
 
+    def pause(self) -> None:
+        self.playing = False
+        self.scrubber.refresh()
+
     def seek(self, position: int) -> None:
         self.playing = False
         self._go(position)
@@ -127,8 +132,10 @@ class Player(Vertical):
         if self.playing and self.film and self.screen.is_active and self.watched:
             if self.position + 1 < len(self.film.numbers):
                 self._go(self.position + 1)
-            elif self.loops:
+            elif self.at_end == "loop":
                 self._go(0)
+            elif self.at_end == "stop":
+                self.pause()
 
     def _go(self, position: int) -> None:
         if self.film and self.film.numbers:

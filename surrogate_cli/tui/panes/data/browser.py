@@ -99,5 +99,5 @@ def _facts(problem: Problem, counts: dict[str, int]) -> list[tuple[str, object]]
         "time step": f"{problem.frame_time:g}",
         "tracks": problem.quantity.label,
     }
-    files = [(split, f"{count:,}") for split, count in counts.items() if count]
-    return [*((label, value) for label, value in rows.items() if value), ("", ""), *files]
+    held = "\n".join(f"{count:,} {split}" for split, count in counts.items() if count)
+    return [(label, value) for label, value in (rows | {"files": held}).items() if value]

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rich.text import Text
 from surrogate_fields.errors import SurrogateError
 from surrogate_fields.importing.settings import ImportSettings
 from surrogate_fields.options import arguments_for
@@ -14,15 +15,15 @@ from surrogate_fields.records import to_plain
 from textual import on, work
 from textual.app import ComposeResult
 from textual.containers import Container, Horizontal, HorizontalGroup, VerticalScroll
-from textual.content import Content
 from textual.widgets import Button, Input, Static
 
+from ....terminal import printable
 from ... import tasks
 from ...jobs import Job
 from ...proposal import Proposal
 from ...widgets.entries import entries_of
 from ...widgets.form import Field, Form
-from ...words import MUTED, lines, plain, trouble
+from ...words import MUTED, facts, plain, trouble
 from ...workspace import Workspace
 from ..pane import Pane
 
@@ -112,14 +113,14 @@ class FilesView(Container):
                 self.understood = reading = await Job(
                     partial(tasks.read_files, self.path, self.form.value)
                 ).run()
-                self.reading.update(lines(map(_row, reading.lines)))
+                self.reading.update(facts(map(_row, reading.lines)))
             except SurrogateError as error:
                 self.understood = error
                 self.reading.update(trouble(error))
             self.post_message(Pane.Changed())
 
 
-def _row(line: str) -> Content:
-    heading, _, text = line.partition(":")
+def _row(line: str) -> tuple[str, Text]:
+    heading, _, text = printable(line).partition(":")
     value, bracket, reason = text.strip().partition(" (")
-    return plain(f"{heading:<12}", "$text-primary") + plain(value, "bold") + plain(bracket + reason, MUTED)
+    return heading, Text.assemble((value, "bold"), (bracket + reason, "dim"))

@@ -19,8 +19,14 @@ from .system import SystemView
 FIRST_SYSTEM = "cdd"
 
 
-class Sources(OptionList):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.go", show=False)]
+class Sources(OptionList, inherit_bindings=False):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "screen.go", show=False),
+        Binding("down", "cursor_down", "Choose", key_display="↑↓"),
+        Binding("up", "cursor_up", show=False),
+        Binding("home", "first", show=False),
+        Binding("end", "last", show=False),
+    ]
 
 
 class DataPane(Pane):

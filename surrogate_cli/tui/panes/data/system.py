@@ -42,7 +42,7 @@ def _entries(system: System) -> list[Entry]:
         GenerateSettings,
         *("train", "valid", "test", "ood", "grid", "frames", "seed", "all_fields"),
         train={"placeholder": str(QUICK_TRAIN), "heading": "Simulations"},
-        grid={"heading": "Each"},
+        grid={"heading": "Each simulation"},
     )
     own = []
     for name, setting in system.settings.items():
