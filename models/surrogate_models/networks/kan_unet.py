@@ -10,9 +10,9 @@ from .spec import NetworkSpec
 
 DEGREES = 4
 INITIAL_SCALE = 0.1
-# The original has no such limit, and overflows once a value leaves the range that batch norm saw in training:
-# every layer cubes it again.
-REACH = 4.0
+# The polynomials level off beyond ±REACH. The original has no such limit, and overflows once a value leaves
+# the range that batch norm saw in training: every layer cubes it again.
+REACH = 2.0
 
 
 class KANConvolution(nn.Conv2d):
@@ -29,8 +29,10 @@ class KANConvolution(nn.Conv2d):
         x = pad(x, 1, self.boundaries)
         first = x.clamp(-REACH, REACH)
         second = 2 * first * first - 1
-        basis = [torch.ones_like(x), first, second, first * (2 * second - 1), functional.silu(x)]
-        return super().forward(torch.cat(basis, 1))
+        basis = torch.cat([first, second, first * (2 * second - 1), functional.silu(x)], 1)
+        constant, varying = self.weight.split([x.shape[1], basis.shape[1]], 1)
+        assert self.bias is not None
+        return functional.conv2d(basis, varying, self.bias + constant.sum((1, 2, 3)))  # T₀ is 1 everywhere
 
 
 class KANUNet(UNet):
