@@ -24,6 +24,10 @@ THREAD_VARIABLES = (
     "VECLIB_MAXIMUM_THREADS",
     "PJRT_NPROC",  # the size of JAX's thread pool
 )
+WORKER_VARIABLES = {
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # or the first worker takes most of a GPU's memory
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # jobs differ in size, which loky would report as a leak
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,9 +81,17 @@ def _exit_when(abandoned: Callable[[], bool]) -> None:
 
 
 def _become_worker(parent: int) -> None:
+    import psutil
+
+    def orphaned() -> bool:
+        try:
+            return psutil.Process(parent).status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     os.dup2(2, 1)  # stdout is kept for results
-    _exit_when(lambda: os.getppid() != parent)
+    _exit_when(orphaned)
 
 
 def _in_processes(
@@ -91,7 +103,7 @@ def _in_processes(
         min(len(jobs), workers or max(1, loky.cpu_count() // threads)),
         initializer=_become_worker,
         initargs=(os.getpid(),),
-        env=dict.fromkeys(THREAD_VARIABLES, str(threads)) | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"},
+        env=dict.fromkeys(THREAD_VARIABLES, str(threads)) | WORKER_VARIABLES,
     )
     finished = False
     try:

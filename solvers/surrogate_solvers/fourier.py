@@ -23,7 +23,8 @@ def real_basis(points: int, modes: int) -> Array:
 def _resampler(points: int, grid: int) -> Array:
     # An even grid holds only the cosine of its highest wave, which would make moving fields flicker.
     modes = (min(points, grid) - 1) // 2 * 2 + 1
-    return real_basis(grid, modes) @ real_basis(points, modes).T / points
+    matrix: Array = real_basis(grid, modes) @ real_basis(points, modes).T / points
+    return matrix
 
 
 def resample(fields: Array, grid: int) -> Array:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from surrogate_fields.dataset import MANIFEST, Dataset, Manifest, open_dataset
+from surrogate_fields.dataset import MANIFEST, Dataset, Manifest, open_dataset, read_manifest
 from surrogate_fields.dataset_writer import DatasetWriter, writing_dataset
 from surrogate_fields.errors import BadInput
 from surrogate_fields.events import Note, Progress, Reporter, silent
@@ -19,7 +19,7 @@ from surrogate_fields.storage import default_folder, file_checksum, require_spac
 
 from .plan import Plan
 from .settings import GenerateSettings
-from .simulate import Outcome, store
+from .simulate import Outcome, reproduces, store
 from .system import System
 
 
@@ -41,7 +41,10 @@ def generate(
         raise BadInput("No simulations were asked for.", "Give at least one split a count above 0.")
     folder = default_folder(plan.system.name) / "dataset" if out is None else Path(out)
     versions = package_versions("numpy", "scipy", *plan.system.packages)
-    with writing_dataset(folder, Manifest(plan.problem, plan.source, versions), force) as writer:
+    source = plan.source
+    if plan.file and not force and (folder / MANIFEST).is_file():  # a user's file may move; it may not change
+        source["file"] = read_manifest(folder).source.get("file")
+    with writing_dataset(folder, Manifest(plan.problem, source, versions), force) as writer:
         try:
             outcomes = _fill(plan, writer, report)
         except Exception:
@@ -60,20 +63,35 @@ def _fill(plan: Plan, writer: DatasetWriter, report: Reporter) -> list[Outcome]:
     total, task = sum(counts.values()), f"Generating {plan.system.name}"
     present = sum(1 for _ in (writer.folder / "data").glob("*/*.hdf5"))
     require_space(writer.folder, (total - present) * plan.simulation_bytes)
-    wanted = ((split, i, writer.file(split, i).absolute()) for split, n in counts.items() for i in range(n))
+    wanted = [(split, i, writer.file(split, i).absolute()) for split, n in counts.items() for i in range(n)]
+    logs, outcomes = writer.folder / "data" / ".jobs", []
+    if not plan.built_in:
+        _require_same_code(plan, [job for job in wanted if job[2].exists()], writer.folder, logs)
     jobs = [job for job in wanted if not job[2].exists()]
     if kept := total - len(jobs):
         report(Note(f"Keeping {kept} of {total} simulations that {writer.folder} already holds."))
     if not jobs:
         return []
     report(Progress(task, kept, total, f"{kept} of {total}"))
-    logs, outcomes = writer.folder / "data" / ".jobs", []
-    with closing(map_jobs(partial(store, plan), jobs, _placement(plan, logs), logs)) as finishing:
+    with closing(
+        map_jobs(partial(store, plan.for_workers()), jobs, _placement(plan, logs), logs)
+    ) as finishing:
         for done, outcome in enumerate(finishing, kept + 1):
             outcomes.append(outcome)
             report(Progress(task, done, total, f"{done} of {total}"))
     shutil.rmtree(logs, ignore_errors=True)
     return outcomes
+
+
+def _require_same_code(plan: Plan, stored: list[tuple[str, int, Path]], folder: Path, logs: Path) -> None:
+    """A checksum sees neither a notebook's functions nor what a user's file imports, so try the solver."""
+    one_a_split = list({job[0]: job for job in stored}.values())
+    if not all(list(map_jobs(partial(reproduces, plan.for_workers()), one_a_split, plan.settings, logs))):
+        raise BadInput(
+            f"{plan.system.name} no longer gives the values in {folder}: its code has changed, or it draws "
+            "random numbers from something other than `rng`.",
+            "Choose another --out, or add --force to replace it.",
+        )
 
 
 def _placement(plan: Plan, logs: Path) -> JobSettings:
@@ -104,7 +122,9 @@ def settings_of(manifest: Manifest) -> GenerateSettings:
         raise BadInput("This dataset was not generated from a system.", "Import its files again instead.")
     texts = {k: "..".join(map(repr, v)) if isinstance(v, list) else v for k, v in source["settings"].items()}
     return GenerateSettings(
-        **{split: counts.get(split, 0) for split in ("train", "valid", "test")},
+        train=counts.get("train", 0),
+        valid=counts.get("valid", 0),
+        test=counts.get("test", 0),
         **{key: source[key] for key in ("seed", "grid", "frames", "all_fields")},
         ood=max((count for split, count in counts.items() if split.startswith("ood-")), default=0),
         set=tuple(f"{key}={text}" for key, text in texts.items()),
@@ -122,16 +142,18 @@ def regenerate(
 ) -> Dataset:
     """Make a generated dataset again from its record.
 
-    A user's system is read from `file`, by default the file of the recorded name in the current folder.
+    A user's system is read from `file`, by default from where it was.
     """
     manifest = original if isinstance(original, Manifest) else open_dataset(original).manifest
     settings, source = settings_of(manifest), manifest.source
     system = source["system"]
+    if "defined_in" in source:
+        raise BadInput(f"{system} was defined in a Python session.", "Call `generate` with it again.")
     if "file" in source:
         system = Path(file or source["file"])
         if not system.is_file() or file_checksum(system) != source["file_checksum"]:
             raise BadInput(
-                f"The dataset was generated by {source['file']}, and {system.absolute()} is missing or differs.",
-                "Run this in the folder that holds that file as it was.",
+                f"{system} is missing, or is not the file that this dataset was generated by.",
+                "Restore it as it was.",
             )
     return generate(system, out, settings, force=force, report=report, **overrides)

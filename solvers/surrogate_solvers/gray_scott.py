@@ -73,7 +73,8 @@ def _reaction(waves: jax.Array, feed: float, kill: float, modes: jax.Array) -> j
     supply = np.zeros(modes.shape, np.float32)
     supply[0, 0, 1, 0, 0] = 1
     gain, loss = np.array([1, -1])[:, None, None], jnp.stack([feed + kill, feed])[:, None, None]
-    return gain * growth - loss * modes + feed * supply
+    rate: jax.Array = gain * growth - loss * modes + feed * supply
+    return rate
 
 
 _integrator = jax.jit(ETDRK2)
@@ -90,7 +91,8 @@ def _advance(integrator: Any, modes: jax.Array, steps: int, basis: jax.Array) ->
 def _diffusion(values: Values, waves_x: Array, waves_y: Array) -> Array:
     """The rate of each mode, as (field, x, y)."""
     laplacian = -((2 * np.pi / values["side"]) ** 2) * (waves_x[:, None] ** 2 + waves_y**2)
-    return np.multiply.outer([values["diffusivity_v"], values["diffusivity_u"]], laplacian)
+    rates: Array = np.multiply.outer([values["diffusivity_v"], values["diffusivity_u"]], laplacian)
+    return rates
 
 
 def evolve(values: Values, state: Array) -> Iterator[Array]:
@@ -101,7 +103,7 @@ def evolve(values: Values, state: Array) -> Iterator[Array]:
     modes = jnp.asarray(coefficients.reshape(2, 2, band, 2, band).transpose(1, 2, 0, 3, 4))
     rates = _diffusion(values, np.arange(band), np.arange(band)).transpose(1, 0, 2)[:, :, None]
     waves = jnp.asarray(_waves((np.arange(half) + 0.5) / (2 * half), band))
-    reaction = jax.tree_util.Partial(_reaction, waves, values["feed"], values["kill"])
+    reaction = jax.tree_util.Partial(_reaction, waves, values["feed"], values["kill"])  # type: ignore[no-untyped-call]
     integrator = _integrator(values["frame_time"] / steps, rates, reaction)
 
     inert = fft.rfft2(state - basis @ coefficients @ basis.T)

@@ -21,7 +21,8 @@ from surrogate_fields.arrays import Array
 from . import shapes
 from .system import Values, steps_for
 
-HEADROOM = 1.5  # how far the flow may outrun top_speed before it gets more steps
+# Of |u| + |v|. Rolled-up shear layers outrun their start, and the scheme turns unstable near 0.9.
+HIGHEST_COURANT = 0.75
 HALO = 3  # cells repeated around the square, so that a shift is a slice and not a copy
 
 Velocity: TypeAlias = tuple[jax.Array, jax.Array]
@@ -141,8 +142,8 @@ def _advance(velocity: Array, step: _Step, steps: int) -> jax.Array:
 
 def solver_steps(values: Values, fastest: float = 0.0) -> int:
     spacing = values["side"] / values["mesh"]
-    advection = max(values["top_speed"], fastest / HEADROOM) / spacing / values["courant"]
-    damping = 8 * values["viscosity"] / spacing**2 + 2 * values["drag"]
+    advection = max(values["top_speed"] / values["courant"], fastest / HIGHEST_COURANT) / spacing
+    damping = 16 * values["viscosity"] / spacing**2 + 2 * values["drag"]
     return steps_for(values["frame_time"] * max(advection, damping))
 
 
@@ -156,7 +157,8 @@ def at_nodes(velocity: Array, spacing: float) -> Array:
 def force_profile(values: Values) -> Array:
     wavenumber = 2 * math.pi * values["forcing_waves"] / values["side"]
     along_x, _ = forcings.kolmogorov_forcing(staggered_grid(values), values["forcing"], wavenumber)(None)
-    return np.asarray(along_x.data)[0]
+    profile: Array = np.asarray(along_x.data)[0]
+    return profile
 
 
 def velocities(values: Values, velocity: Array) -> Iterator[Array]:
@@ -164,8 +166,7 @@ def velocities(values: Values, velocity: Array) -> Iterator[Array]:
     spacing, force = values["side"] / values["mesh"], force_profile(values)
     while True:
         yield velocity
-        # Past a hundredfold the flow is blowing up, which more steps would only draw out.
-        steps = solver_steps(values, min(float(np.abs(velocity).max()), 100 * values["top_speed"]))
+        steps = solver_steps(values, float(np.abs(velocity).sum(0).max()))
         time = values["frame_time"] / steps
         step = _Step(
             time / spacing, time * values["viscosity"] / spacing**2, 1 - time * values["drag"], time * force

@@ -130,7 +130,7 @@ _KOLMOGOROV = System(
         "side": _side(2 * math.pi),
         "frame_time": _frame_time(0.035),
         "mesh": _paper(_mesh(256)),
-        "courant": Setting(0.5, "cells crossed in a solver step at top_speed", positive=True),
+        "courant": Setting(0.5, "cells crossed in a solver step at top_speed", positive=True, high=0.75),
     },
     description="forced turbulence",
     usual_start="filtered random flow",

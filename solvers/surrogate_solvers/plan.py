@@ -1,14 +1,17 @@
 """What a dataset will hold, worked out before any solver is loaded."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+from surrogate_fields.errors import BadInput
 from surrogate_fields.problem import Problem
 from surrogate_fields.storage import file_checksum
 
 from .assignments import Range, resolve
-from .catalogue import find_system
+from .catalogue import SYSTEMS, find_system
 from .settings import FULL_TRAIN, GenerateSettings
 from .system import USUAL, System
 
@@ -25,8 +28,18 @@ class Plan:
     @classmethod
     def of(cls, name: str | Path | System, settings: GenerateSettings) -> "Plan":
         system = find_system(name)
-        file = Path(str(name)) if str(name).endswith(".py") else None
+        file = Path(str(name)).resolve() if str(name).endswith(".py") else None
         return cls(system, settings, resolve(system, settings.set), file)
+
+    @property
+    def built_in(self) -> bool:
+        return self.system is SYSTEMS.get(self.system.name)
+
+    def for_workers(self) -> Callable[[], "Plan"]:
+        """A worker loads a user's file for itself, since what the file builds may not survive pickling."""
+        if self.file:
+            return partial(_reloaded, self.file, file_checksum(self.file), self.settings)
+        return lambda: self
 
     @property
     def ranges(self) -> dict[str, Range]:
@@ -66,13 +79,22 @@ class Plan:
     @property
     def source(self) -> dict[str, Any]:
         """All that decides the values of a simulation, apart from its split and number."""
-        code = {"file": self.file.name, "file_checksum": file_checksum(self.file)} if self.file else {}
+        code = {} if self.built_in else {"defined_in": "Python"}
+        if self.file:
+            code = {"file": str(self.file), "file_checksum": file_checksum(self.file)}
         shape = {key: getattr(self.settings, key) for key in ("seed", "grid", "frames", "all_fields")}
         return {"system": self.system.name, **code, **shape, "settings": self.chosen}
 
     @property
     def simulation_bytes(self) -> int:
         return 4 * self.settings.frames * len(self.problem.fields) * self.settings.grid**2
+
+
+@lru_cache(maxsize=1)
+def _reloaded(file: Path, checksum: str, settings: GenerateSettings) -> Plan:
+    if file_checksum(file) != checksum:
+        raise BadInput(f"{file} changed while it was being simulated.", "Generate again with --force.")
+    return Plan.of(file, settings)
 
 
 @dataclass(frozen=True)

@@ -38,3 +38,4 @@ class GenerateSettings(JobSettings):
             )
         if isinstance(self.set, str | dict):
             raise BadInput("`set` takes a list of KEY=VALUE texts.", "Write set=['viscosity=0.01'].")
+        object.__setattr__(self, "set", tuple(self.set))

@@ -3,7 +3,7 @@
 import statistics
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count, islice
 from pathlib import Path
@@ -13,6 +13,7 @@ import numpy as np
 from surrogate_fields.arrays import Array
 from surrogate_fields.errors import BadInput, unknown_name
 from surrogate_fields.problem import GIVEN_FRAMES, Problem
+from surrogate_fields.simulation import Simulation
 from surrogate_fields.simulation_writer import Trajectory, write_simulation
 
 from .fourier import resample
@@ -107,9 +108,9 @@ def _blocks(run: Run) -> Iterator[Array]:
         raise _EndedUniform
 
 
-def store(plan: Plan, job: tuple[str, int, Path]) -> Outcome:
+def store(load_plan: Callable[[], Plan], job: tuple[str, int, Path]) -> Outcome:
     """Write one simulation to its file, unless an earlier attempt at this job did."""
-    split, index, path = job
+    plan, (split, index, path) = load_plan(), job
     name, redraws = f"{split} {index}", count()
     while not path.exists():
         run = Run(plan, split, index, next(redraws))
@@ -121,6 +122,17 @@ def store(plan: Plan, job: tuple[str, int, Path]) -> Outcome:
         seconds = statistics.median(run.frame_seconds) if run.frame_seconds else None
         return Outcome(name, run.redraws, run.uniform, seconds)
     return Outcome(name)
+
+
+def reproduces(load_plan: Callable[[], Plan], job: tuple[str, int, Path]) -> bool:
+    """Whether the solver still gives the beginning of this stored simulation."""
+    plan, (split, index, path) = load_plan(), job
+    stored = Simulation(plan.problem, path, 0, plan.settings.frames).read(0, 3)
+    for redraws in range(MOST_REDRAWS + 1 if plan.system.redraws else 1):
+        frames = islice(Run(plan, split, index, redraws).frames(plan.families[split]), len(stored))
+        if np.abs(np.stack(list(frames)) - stored).max() <= 1e-5 * np.abs(stored).max():
+            return True
+    return False
 
 
 @dataclass(frozen=True)

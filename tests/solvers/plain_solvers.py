@@ -47,8 +47,8 @@ def sparse_reduced_cdd(values, state):
     return crank_nicolson(sparse.block_diag([matrices.mass] * 3), operator, values, state[:3])
 
 
-def sparse_cdd(values, state, matrices=None):
-    mass, slope_x, slope_y, stiffness_x, stiffness_y = matrices or assemble(values)
+def sparse_cdd(values, state):
+    mass, slope_x, slope_y, stiffness_x, stiffness_y = assemble(values)
     solve, steps = factorise(mass), dislocations.full_steps(values)
     travel = values["speed"] * values["frame_time"] / steps
 
@@ -136,3 +136,12 @@ def jax_cfd_vorticity(values, velocity):
     while True:
         velocity, vorticity = frame(velocity)
         yield np.roll(vorticity, 1, (0, 1))[None]  # the library's lies at the cells' upper corners
+
+
+PEER_OF = {
+    **dict.fromkeys(("advection", "diffusion"), sparse_transport),
+    **dict.fromkeys(("cdd-wave", "cdd-diffusion"), sparse_reduced_cdd),
+    "cdd": sparse_cdd,
+    "kolmogorov": jax_cfd_vorticity,
+    **{f"gray-scott-{letter}": exponax_gray_scott for letter in "abcd"},
+}
