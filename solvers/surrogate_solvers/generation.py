@@ -47,8 +47,10 @@ def generate(
     with writing_dataset(folder, Manifest(plan.problem, source, versions), force) as writer:
         try:
             outcomes = _fill(plan, writer, report)
-        except Exception:
-            if not any((folder / "data").glob("*/*.hdf5")):  # nothing to resume, so let other settings in
+        except Exception as error:
+            logs_needed = plan.settings.cluster and not isinstance(error, BadInput)
+            # With nothing to resume, leave nothing in the way of other settings.
+            if not logs_needed and not any((folder / "data").glob("*/*.hdf5")):
                 (folder / MANIFEST).unlink()
                 shutil.rmtree(folder / "data", ignore_errors=True)
             raise
