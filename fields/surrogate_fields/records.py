@@ -36,7 +36,7 @@ def parse_record(text: str | bytes, kind: type[T], source: object, newest_versio
                 f"{newest_version}.",
                 "Upgrade pde-surrogate.",
             )
-        return msgspec.convert(plain, kind, dec_hook=lambda target, value: target(value))
+        return msgspec.convert(plain, kind, str_keys=True, dec_hook=lambda target, value: target(value))
     except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
         raise BadInput(
             f"{source} is damaged ({error}).", "Restore it, or make it again with --force."

@@ -18,13 +18,21 @@ class Symmetry:
 
 
 @dataclass(frozen=True)
+class Fading:
+    """How a trail of past frames ages."""
+
+    rate: float  # of decay, a frame
+    diffusivity: float  # in cells squared a frame
+
+
+@dataclass(frozen=True)
 class NetworkPlan:
     model: str
     size: Literal["small", "paper"]
-    width: int = 32
+    width: int = 16
     # How values reach the network: by the training statistics, by each window's own amplitude, or to [-1, 1].
     scaling: Literal["fixed", "amplitude", "range"] = "fixed"
-    memory: int = 0  # channels carried from step to step
+    trail: Fading | None = None  # the memory carried from step to step
     potential: bool = False  # it also sees the gradient of each field's inverse Laplacian
     backdrop: bool = False  # it also sees the pattern that all simulations share
 

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,18 @@ from surrogate_fields.user_code import load_object
 from .devices import choose_device
 from .loading import Run, load_run
 from .parts.learned import RangeScaled
-from .results import CORE_ALONE, FUTURE_SCALING, MODEL, PERSISTENCE, Evaluation, Scores, SplitScores
+from .results import (
+    CORE_ALONE,
+    FUTURE_SCALING,
+    MODEL,
+    PERSISTENCE,
+    SCHEDULED_CORE,
+    Evaluation,
+    Scores,
+    SplitScores,
+)
 from .rollout import Cases, cases_of
+from .stepper import Stepper
 
 
 def evaluate(
@@ -115,6 +126,10 @@ def _predictors(run: Run, device: torch.device) -> dict[str, Callable[[Cases], A
         predictors[FUTURE_SCALING] = lambda cases: cases.predict(
             stepper, learned.range_of(torch.from_numpy(cases.truth).to(device))
         )
+    if stepper.learned and stepper.core and stepper.core.degree and stepper.blueprint.growing:
+        scheduled = Stepper(replace(stepper.blueprint, network=None)).to(device)
+        scheduled.load_state_dict(stepper.state_dict(), strict=False)
+        predictors[SCHEDULED_CORE] = lambda cases: cases.predict(scheduled)
     if core := run.core():
         predictors[CORE_ALONE] = lambda cases: cases.predict(core.to(device))
     predictors[PERSISTENCE] = Cases.persist

@@ -11,6 +11,7 @@ from surrogate_fields.records import read_record
 FORMAT_VERSION = 1
 EVALUATION = "evaluation.json"
 MODEL, CORE_ALONE, PERSISTENCE = "surrogate", "linear core alone", "persistence"
+SCHEDULED_CORE = "scheduled core alone"
 FUTURE_SCALING = "surrogate, scaled by future frames"
 
 Curve: TypeAlias = list[float | None]

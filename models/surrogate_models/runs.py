@@ -35,6 +35,7 @@ class RunRecord:
     versions: dict[str, str]
     device: str
     threads: int
+    processes: int = 1
     blueprint: Blueprint | None = None  # of the best stepper so far
     findings: tuple[str, ...] = ()
     noise: tuple[float, ...] = ()  # standard deviation of each field's noise, in physical units

@@ -24,6 +24,8 @@ class Round:
 
     steps: int
     validated: bool
+    setbacks: int = 0  # times so far that the loss was not finite; each halves the learning rate
+    batch: int | None = None  # what fits in memory, where the recipe's did not
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """Tensors on disk, as safetensors with a JSON record. Nothing is ever unpickled."""
 
 import json
+import zlib
 from collections.abc import Mapping
+from functools import reduce
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,22 +20,32 @@ from .stepper import Stepper
 T = TypeVar("T")
 
 
+def _crc(tensors: Mapping[str, Tensor]) -> int:
+    """The format has no checksum of its own, so a changed byte would load unnoticed."""
+    return reduce(lambda crc, name: zlib.crc32(tensors[name].numpy().tobytes(), crc), sorted(tensors), 0)
+
+
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], record: object) -> None:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    # One metadata key, since the order of several would change from run to run.
+    metadata = {"surrogate": json.dumps(to_plain(record) | {"crc32": _crc(plain)})}
     with committed(path) as draft:
         require_space(path.parent, sum(tensor.nbytes for tensor in plain.values()))
-        draft.write_bytes(safetensors.torch.save(plain, {"surrogate": json.dumps(to_plain(record))}))
+        draft.write_bytes(safetensors.torch.save(plain, metadata))
 
 
 def load_tensors(path: Path, kind: type[T]) -> tuple[dict[str, Tensor], T]:
     try:
         with safetensors.safe_open(path, "pt") as file:
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-            return tensors, parse_record(file.metadata()["surrogate"], kind, path)
-    except (safetensors.SafetensorError, FileNotFoundError, KeyError, TypeError) as error:
+            record = file.metadata()["surrogate"]
+        if json.loads(record)["crc32"] != _crc(tensors):
+            raise ValueError("its checksum does not match")
+    except (safetensors.SafetensorError, FileNotFoundError, KeyError, TypeError, ValueError) as error:
         raise BadInput(
             f"{path} is damaged or missing ({error}).", "Restore it, or train again with --force."
         ) from error
+    return tensors, parse_record(record, kind, path)
 
 
 def save_stepper(path: Path, stepper: Stepper) -> None:

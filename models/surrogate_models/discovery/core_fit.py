@@ -13,11 +13,13 @@ from ..parts.modes import Modes, multiplier
 from ..parts.scaling import Scaling
 from ..stepper import Stepper
 from ..training.data import Clip, TrainingData, Validation
+from .stability import allowed_growth, condition_terms, growth_factors
 from .statistics import windows_of
 
 RIDGES = (1e-12, 1e-10, 1e-8, 1e-6, 1e-4, 1e-2)
 GRAM_ENTRIES = 2**23  # 134 MB; larger problems get a shorter history, or no core
 AS_GOOD = 1.05  # a simpler core within this factor of the best is preferred
+PRICE_OF_STEADINESS = 1.5
 EXACT = 2e-6  # and so is one that is down to float32 rounding
 
 
@@ -25,7 +27,6 @@ EXACT = 2e-6  # and so is one that is down to float32 rounding
 class FittedCore:
     stepper: Stepper
     validation: Validation
-    ridge: float
 
 
 def _normal_equations(blueprint: Blueprint, scaling: Scaling, clips: list[Clip], degree: int) -> Tensor:
@@ -59,13 +60,16 @@ def fit_core(
     clips: list[Clip],
     histories: range,
     scheduled: bool,
-) -> FittedCore | None:
-    """The simplest core that does about as well as any, among these lengths of history."""
+) -> tuple[FittedCore, FittedCore] | tuple[None, None]:
+    """The simplest core that does about as well as any, and the same among those that are strictly linear.
+
+    A core whose weights follow a growth rate that it reads from the frames is not.
+    """
     fields, modes = len(blueprint.problem.fields), math.prod(Modes(blueprint.problem).shape)
     affordable = int(math.sqrt(GRAM_ENTRIES / modes)) // fields - 1
     longest = min(histories[-1], affordable)
     if longest < histories[0]:
-        return None
+        return None, None
     highest = (
         min(2, (affordable // longest - 1) // blueprint.conditions)
         if scheduled and blueprint.conditions
@@ -73,33 +77,57 @@ def fit_core(
     )
     gram = _normal_equations(replace(blueprint, history=longest), scaling, clips, highest)
 
-    @cache
-    def fit(history: int, degree: int, ridge: float) -> FittedCore:
-        terms = torch.arange(1 + degree * blueprint.conditions)
+    def solve(history: int, degree: int, ridge: float, which: Tensor | slice = slice(None)) -> Tensor:
+        """Weights as (mode, term * slot, field)."""
+        terms = torch.arange(1 + degree * blueprint.conditions)[:, None]
         used = (
-            terms[:, None] * longest * fields + torch.arange((longest - history) * fields, longest * fields)
+            terms * longest * fields + torch.arange((longest - history) * fields, longest * fields)
         ).ravel()
-        left, right = gram[:, used][:, :, used], gram[:, used, -fields:]
+        rows = gram[which][:, used]
+        left, right = rows[:, :, used], rows[:, :, -fields:]
         diagonal = left.diagonal(dim1=1, dim2=2)
         diagonal += ridge * diagonal.real.sum(1, keepdim=True) + 1e-30
+        return torch.linalg.solve(left, right).contiguous()  # type: ignore[no-any-return]
+
+    def build(history: int, degree: int, solution: Tensor) -> FittedCore:
         stepper = Stepper(replace(blueprint, history=history, core_degree=degree))
         assert stepper.core is not None
-        solution = torch.linalg.solve(left, right).permute(1, 2, 0)
-        stepper.core.weights[:] = multiplier(
-            solution.reshape(len(terms), -1, fields, *stepper.core.modes.shape)
-        )
+        shape = (-1, history * fields, fields, *stepper.core.modes.shape)
+        stepper.core.weights[:] = multiplier(solution.permute(1, 2, 0).reshape(shape))
         stepper.scaling.load_state_dict(scaling.state_dict())
-        return FittedCore(stepper, data.validate(stepper.to(data.device)), ridge)
+        return FittedCore(stepper, data.validate(stepper.to(data.device)))
+
+    @cache
+    def error(history: int, degree: int, ridge: float) -> float:
+        return build(history, degree, solve(history, degree, ridge)).validation.rmse
+
+    def steadied(history: int, degree: int, ridge: float) -> FittedCore:
+        """Modes that the data barely excites may fit as growing ones; they get a stronger ridge."""
+        solution, terms = solve(history, degree, ridge), condition_terms(scaling, degree)
+        factors = growth_factors(solution, terms)
+        energy = gram.diagonal(dim1=1, dim2=2)[:, -fields:].real.sum(1)
+        allowed = allowed_growth(factors, energy)
+        growing, stronger = (factors > allowed).any(0).nonzero().ravel(), ridge
+        while len(growing) and (stronger := 10 * stronger) < 1e4:
+            solution[growing] = solve(history, degree, stronger, growing)
+            growing = growing[(growth_factors(solution[growing], terms) > allowed).any(0)]
+        steady = build(history, degree, solution)
+        if steady.validation.rmse <= PRICE_OF_STEADINESS * error(history, degree, ridge) + EXACT:
+            return steady
+        return build(history, degree, solve(history, degree, ridge))
 
     def simplest(candidates: list[tuple[int, int, float]]) -> tuple[int, int, float]:
         errors: list[float] = []
         for candidate in candidates:
-            errors.append(fit(*candidate).validation.rmse)
+            errors.append(error(*candidate))
             if errors[-1] <= EXACT:
                 break
         return next(c for c, error in zip(candidates, errors, strict=False) if error <= AS_GOOD * min(errors))
 
-    _, degree, ridge = simplest([(longest, degree, 1e-8) for degree in range(highest + 1)])
-    _, _, ridge = simplest([(longest, degree, ridge) for ridge in RIDGES[::-1]])
-    history, _, _ = simplest([(history, degree, ridge) for history in range(histories[0], longest + 1)])
-    return fit(history, degree, ridge)
+    def best(degrees: range) -> FittedCore:
+        _, degree, ridge = simplest([(longest, degree, 1e-8) for degree in degrees])
+        _, _, ridge = simplest([(longest, degree, ridge) for ridge in RIDGES[::-1]])
+        return steadied(*simplest([(history, degree, ridge) for history in range(histories[0], longest + 1)]))
+
+    core = best(range(highest + 1))
+    return core, best(range(1)) if blueprint.growing and core.stepper.blueprint.core_degree else core

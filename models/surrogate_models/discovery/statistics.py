@@ -22,6 +22,7 @@ class Statistics:
     centre: Array
     spread: Array
     noise: Array  # physical units, by field
+    extremes: Array  # (2, field): least and greatest
 
 
 def _centre_and_spread(blocks: list[Tensor]) -> tuple[Array, Array]:
@@ -34,7 +35,10 @@ def _centre_and_spread(blocks: list[Tensor]) -> tuple[Array, Array]:
 
 
 def measure(clips: list[Clip]) -> Statistics:
-    return Statistics(*_centre_and_spread([clip.frames for clip in clips]), _noise(clips))
+    frames = [clip.frames for clip in clips]
+    least = np.min([block.amin((0, 2, 3)).numpy() for block in frames], axis=0)
+    greatest = np.max([block.amax((0, 2, 3)).numpy() for block in frames], axis=0)
+    return Statistics(*_centre_and_spread(frames), _noise(clips), np.stack([least, greatest]))
 
 
 def _noise(clips: list[Clip]) -> Array:
@@ -86,9 +90,11 @@ def find_backdrop(clips: list[Clip]) -> Tensor | None:
     return (pattern / pattern.std((1, 2), keepdim=True).clamp_min(1e-300)).float()  # type: ignore[no-any-return]
 
 
-def windows_of(clip: Clip, history: int) -> tuple[Tensor, Tensor | None, Tensor | None]:
-    """Every window of a clip that has a next frame, as the stepper's history, constants and parameters."""
-    windows = clip.frames[:-1].unfold(0, history, 1).movedim(-1, 1)
+def windows_of(
+    clip: Clip, history: int, every: slice = slice(None)
+) -> tuple[Tensor, Tensor | None, Tensor | None]:
+    """A clip's windows that have a next frame, as the stepper's history, constants and parameters."""
+    windows = clip.frames[:-1].unfold(0, history, 1).movedim(-1, 1)[every]
     constants, parameters = (
         part.expand(len(windows), *part.shape) if part.numel() else None
         for part in (clip.constants, clip.parameters)

@@ -11,10 +11,15 @@ from ..blueprint import Blueprint
 from ..parts.scaling import Scaling
 from ..settings import TrainSettings
 from ..training.data import TrainingData
-from .core_fit import fit_core
+from .core_fit import FittedCore, fit_core
 from .statistics import find_laws, fit_scaling, measure
 
 _LAWS = {"constant": "constant", "linear": "linear in time"}
+
+
+def _standing(core: FittedCore) -> str:
+    frames = "one frame" if core.stepper.history == 1 else f"{core.stepper.history} frames"
+    return f"validation RMSE {core.validation.rmse:.2g} from {frames}"
 
 
 class Survey:
@@ -45,16 +50,16 @@ class Survey:
         self.scaling = Scaling(replace(self.blueprint, history=longest))
         fit_scaling(self.scaling, data, self.clips, self.statistics)
         self.persistence = data.validate(None)
-        histories, scheduled = (
-            range(self.blueprint.history, longest + 1),
-            "scheduling" not in settings.without,
+        histories = range(self.blueprint.history, longest + 1)
+        self.core, self.linear_core = fit_core(
+            self.blueprint, self.scaling, data, self.clips, histories, "scheduling" not in settings.without
         )
-        self.core = fit_core(self.blueprint, self.scaling, data, self.clips, histories, scheduled)
-        if self.core:
+        if self.core and self.linear_core:
             self.say(
-                f"Linear core: validation RMSE {self.core.validation.rmse:.2g} from "
-                f"{self.core.stepper.history} frame(s), against {self.persistence.rmse:.2g} for persistence."
+                f"Linear core: {_standing(self.linear_core)} (persistence: {self.persistence.rmse:.2g})."
             )
+            if self.core is not self.linear_core:
+                self.say(f"With weights that follow the mean's growth rate: {_standing(self.core)}.")
 
     @property
     def noise_floor(self) -> float:

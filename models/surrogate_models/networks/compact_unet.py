@@ -1,4 +1,4 @@
-"""The compact me-UNet: three levels, no normalisation, and ghost cells added once a block."""
+"""The compact me-UNet: two levels of gated residual blocks, with no normalisation."""
 
 from torch import Tensor, nn
 from torch.nn import functional
@@ -8,42 +8,43 @@ from .spec import NetworkSpec
 
 
 class Block(nn.Module):
-    def __init__(self, inputs: int, outputs: int, spec: NetworkSpec) -> None:
+    """Multiplies a stencil by a function of the local state, which is the form of most terms in a PDE.
+
+    The gate is bounded, so the block grows no faster than its input.
+    """
+
+    def __init__(self, width: int, spec: NetworkSpec) -> None:
         super().__init__()
         self.boundaries = spec.boundaries
-        self.first = nn.Conv2d(inputs, outputs, 3)
-        self.second = nn.Conv2d(outputs, outputs, 3)
+        self.stencil = nn.Conv2d(width, width, 3)
+        self.gate = nn.Conv2d(width, width, 1)
+        self.mix = nn.Conv2d(width, width, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.silu(self.second(functional.silu(self.first(pad(x, 2, self.boundaries)))))
+        return x + self.mix(self.stencil(pad(x, 1, self.boundaries)) * self.gate(x).tanh())  # type: ignore[no-any-return]
 
 
 class CompactUNet(nn.Module):
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
-        widths = [spec.width // 2, spec.width, 2 * spec.width]
-        self.down = nn.ModuleList(
-            Block(a, b, spec) for a, b in zip([spec.inputs, *widths], widths, strict=False)
-        )
-        self.narrow = nn.ModuleList(nn.Conv2d(2 * w, w, 1) for w in widths[-2::-1])
-        self.up = nn.ModuleList(Block(w, w, spec) for w in widths[-2::-1])
-        self.head = nn.Conv2d(widths[0], spec.outputs, 1)
+        self.boundaries, fine, coarse = spec.boundaries, spec.width, 2 * spec.width
+        self.stem = nn.Conv2d(spec.inputs, fine, 3)
+        self.d0 = Block(fine, spec)
+        self.shrink = nn.Conv2d(fine, coarse, 2, stride=2)
+        self.d1 = Block(coarse, spec)
+        self.u0 = Block(coarse, spec)
+        self.narrow = nn.Conv2d(coarse, fine, 1)
+        self.u1 = Block(fine, spec)
+        self.head = nn.Conv2d(fine, spec.outputs, 1)
 
     def blocks(self) -> dict[str, nn.Module]:
         """Encoder and decoder blocks by the paper's names, for Grad-CAM."""
-        return {
-            f"{side}{i}": block
-            for side, half in (("d", self.down), ("u", self.up))
-            for i, block in enumerate(half)
-        }
+        return {name: block for name, block in self.named_children() if isinstance(block, Block)}
 
     def forward(self, x: Tensor) -> Tensor:
-        skips = [self.down[0](x)]
-        for block in self.down[1:]:
-            skips.append(block(functional.avg_pool2d(skips[-1], 2, ceil_mode=True)))
-        x = skips.pop()
-        for narrow, block in zip(self.narrow, self.up, strict=True):
-            skip = skips.pop()
-            x = functional.interpolate(narrow(x), scale_factor=2)[..., : skip.shape[2], : skip.shape[3]]
-            x = block(x + skip)
-        return self.head(x)  # type: ignore[no-any-return]
+        skip = self.d0(self.stem(pad(x, 1, self.boundaries)))
+        width, height = skip.shape[2:]
+        odd = width % 2 or height % 2
+        x = self.shrink(pad(skip, 1, self.boundaries)[..., 1:, 1:] if odd else skip)
+        x = functional.interpolate(self.narrow(self.u0(self.d1(x))), scale_factor=2)
+        return self.head(self.u1(skip + (x[..., :width, :height] if odd else x)))  # type: ignore[no-any-return]

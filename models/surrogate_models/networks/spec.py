@@ -18,4 +18,4 @@ class NetworkSpec:
     grid: tuple[int, int]
     boundaries: tuple[Boundary, Boundary]
     size: Literal["small", "paper"] = "small"
-    width: int = 32  # channels that the budget affords at the small size; a network may ignore it
+    width: int = 16  # channels that the budget affords at the small size; a network may ignore it

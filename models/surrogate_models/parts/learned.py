@@ -8,8 +8,7 @@ from ..networks import build_network
 from ..networks.spec import NetworkSpec
 from .potential import PotentialGradient
 from .scaling import Window
-
-MEMORY_RATES = (0.08, 0.8)  # slowest and fastest share of the memory that a step rewrites
+from .trail import Trail
 
 
 def _context(window: Window) -> list[Tensor]:
@@ -43,52 +42,53 @@ class Learned(nn.Module):
 
 
 class Residual(Learned):
-    """The default recipe's: whitened inputs, a leaky memory, and an answer sized to what is left to learn."""
+    """The default recipe's: whitened inputs, and an answer sized to what is left to learn."""
 
     whitening: Tensor
     answer_scale: Tensor
-    rates: Tensor
     backdrop: Tensor
+    fence: Tensor  # (2, field, 1, 1), scaled
 
     def __init__(self, blueprint: Blueprint, plan: NetworkPlan) -> None:
         problem, fields = blueprint.problem, len(blueprint.problem.fields)
-        seen, backdrops = (blueprint.history + 2 * plan.potential) * fields, fields * plan.backdrop
-        super().__init__(blueprint, plan, seen + backdrops + plan.memory, fields + plan.memory)
-        self.fields = fields
+        trail = Trail(problem, plan.trail) if plan.trail else None
+        seen = (blueprint.history + 2 * plan.potential) * fields + (trail.shape[0] if trail else 0)
+        super().__init__(blueprint, plan, seen + fields * plan.backdrop, fields)
+        self.trail, self.memory_shape = trail, trail.shape if trail else None
         self.potential = PotentialGradient(problem) if plan.potential else None
-        self.memory_shape = (plan.memory, *problem.grid) if plan.memory else None
         self.register_buffer("whitening", torch.eye(seen))
-        self.register_buffer("answer_scale", torch.ones(self.fields, 1, 1))
-        self.register_buffer("backdrop", torch.zeros(1, backdrops, *problem.grid))
-        slowest, fastest = MEMORY_RATES
-        rates = slowest * (fastest / slowest) ** torch.linspace(0, 1, plan.memory)
-        self.register_buffer("rates", rates[:, None, None])
+        self.register_buffer("answer_scale", torch.ones(fields, 1, 1))
+        self.register_buffer("backdrop", torch.zeros(1, fields * plan.backdrop, *problem.grid))
+        # Far outside its training range a network knows nothing, and its errors would grow without limit.
+        self.fenced = plan.scaling == "fixed" and not blueprint.growing
+        self.register_buffer("fence", torch.zeros(2, fields, 1, 1))
 
-    def features(self, window: Window) -> tuple[Tensor, Tensor | None]:
+    def features(self, window: Window, memory: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """What is whitened, as (batch, channel, x, y), and the amplitude that it was divided by."""
         slots, amplitude = window.slots, None
         if self.plan.scaling == "amplitude":
             slots = slots - slots.mean((-2, -1), keepdim=True)
             amplitude = (slots[:, -1].square().mean((1, 2, 3), keepdim=True) + 1e-20).sqrt()
             slots = slots / amplitude[:, None]
-        seen = slots.flatten(1, 2)
-        if self.potential is not None:
-            seen = torch.cat([seen, self.potential(slots[:, -1])], 1)
-        return seen, amplitude
+        seen = [slots.flatten(1, 2)]
+        seen += [self.potential(slots[:, -1])] if self.potential else []
+        seen += [] if memory is None else [memory]
+        return torch.cat(seen, 1), amplitude
 
     def forward(
         self, window: Window, memory: Tensor | None, backdrop: Tensor | None
     ) -> tuple[Tensor, Tensor | None]:
-        seen, amplitude = self.features(window)
+        memory = self.trail(memory, window.frames) if self.trail else None
+        seen, amplitude = self.features(window, memory)
         planes = [(self.whitening @ seen.flatten(2)).view_as(seen), *_context(window)]
         if self.plan.backdrop:
             planes.append(self.backdrop.expand(seen.shape[0], -1, -1, -1) if backdrop is None else backdrop)
-        if memory is None:
-            answer = self.ask(planes)
-        else:
-            answer, proposal = self.ask([*planes, memory]).split([self.fields, self.plan.memory], 1)
-            memory = memory + self.rates * (2 * proposal.tanh() - memory)
-        return answer * (self.answer_scale if amplitude is None else self.answer_scale * amplitude), memory
+        size = self.answer_scale if amplitude is None else self.answer_scale * amplitude
+        increment = self.ask(planes) * size
+        if self.fenced and not self.training:
+            last = window.slots[:, -1]
+            increment = torch.minimum(torch.maximum(increment, self.fence[0] - last), self.fence[1] - last)
+        return increment, memory
 
 
 class RangeScaled(Learned):

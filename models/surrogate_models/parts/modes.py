@@ -7,7 +7,7 @@ from surrogate_fields.problem import Boundary, Problem
 from torch import Tensor, nn
 
 
-def _basis(side: int, boundary: Boundary, half: bool) -> tuple[Array, Array, Array]:
+def basis(side: int, boundary: Boundary, half: bool) -> tuple[Array, Array, Array]:
     """Analysis (mode, cell) and synthesis (cell, mode) matrices, and wavenumbers in radians a cell."""
     cells = np.arange(side)
     if boundary == "wall":
@@ -35,8 +35,8 @@ class Modes(nn.Module):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__()
-        fx, gx, self.kx = _basis(problem.grid[0], problem.boundaries[0], half=False)
-        fy, gy, self.ky = _basis(problem.grid[1], problem.boundaries[1], half=True)
+        fx, gx, self.kx = basis(problem.grid[0], problem.boundaries[0], half=False)
+        fy, gy, self.ky = basis(problem.grid[1], problem.boundaries[1], half=True)
         self.shape = (len(self.kx), len(self.ky))
         # Rows alternate real and imaginary parts between the two products, so a reshape joins them.
         along_x = np.stack([np.vstack([fx.real, fx.imag]), np.vstack([-fx.imag, fx.real])], -1)

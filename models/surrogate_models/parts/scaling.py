@@ -10,7 +10,8 @@ from ..blueprint import Blueprint
 
 class Window(NamedTuple):
     history: Tensor  # (batch, L, field, x, y), physical
-    slots: Tensor  # the same shape, scaled: each frame less the next, and the last less the centre
+    frames: Tensor  # the same, scaled
+    slots: Tensor  # also scaled: each frame less the next, and the last less the centre
     conditions: Tensor | None  # (batch, condition), about -1 to 1
     constants: Tensor | None  # (batch, constant, x, y), scaled
 
@@ -43,16 +44,21 @@ class Scaling(nn.Module):
         self.register_buffer("growth_limits", torch.tensor([[-1.0], [1.0]]).repeat(1, len(self.growing)))
 
     def forward(self, history: Tensor, constants: Tensor | None, parameters: Tensor | None) -> Window:
-        # Differences of neighbouring frames are nearly exact in float32, whatever the field's offset.
-        slots = history[:, -1:] - self.centre
+        frames = slots = self.scaled(history)
         if history.shape[1] > 1:
-            slots = torch.cat([history[:, :-1] - history[:, 1:], slots], 1)
+            # Differences of neighbouring frames are nearly exact in float32, whatever the field's offset.
+            slots = torch.cat(
+                [(history[:, :-1] - history[:, 1:]) * self.spread.reciprocal(), frames[:, -1:]], 1
+            )
         conditions = self.conditions(history, parameters)
         if conditions is not None:
             conditions = (conditions - self.condition_centre) / self.condition_spread
         if constants is not None:
             constants = (constants - self.constant_centre) / self.constant_spread
-        return Window(history, slots * self.spread.reciprocal(), conditions, constants)
+        return Window(history, frames, slots, conditions, constants)
+
+    def scaled(self, frames: Tensor) -> Tensor:
+        return (frames - self.centre) * self.spread.reciprocal()
 
     def conditions(self, history: Tensor, parameters: Tensor | None) -> Tensor | None:
         if not self.growing:

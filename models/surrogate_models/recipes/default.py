@@ -5,23 +5,33 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from ..blueprint import NetworkPlan
 from ..devices import fast_at_bfloat16
 from ..parts.learned import Residual
-from ..settings import TrainSettings
+from ..settings import DEFAULT_MODEL, TrainSettings
 from ..stepper import Stepper
 from ..training.data import TrainingData
 from ..training.soap import Soap
 from ..training.streams import Streams
-from .default_design import crop_of, design
+from .default_design import design
 from .recipe import Recipe
 
-LEARNING_RATE = 3e-3
-WARMUP_STEPS = 40
-BATCH = 4
+LEARNING_RATE, TUNED_SIZE = 1e-2, 32_000  # parameters
+WARMUP_STEPS = 30
+BATCH, GPU_BATCH = 2, 16
 # (progress at which it starts, unrolled steps, chance that a stream goes on from its own prediction)
-CURRICULUM = ((0.0, 2, 0.0), (0.3, 4, 0.5), (0.7, 8, 0.7))
+CURRICULUM = ((0.0, 1, 0.0), (0.5, 4, 0.5), (0.8, 8, 0.5))
 # A core integrates whatever is added to it, so only long unrolls show what a correction is worth.
-CURRICULUM_ON_A_CORE = ((0.0, 16, 0.8), (0.4, 32, 0.8))
+CURRICULUM_ON_A_CORE = ((0.0, 8, 0.8), (0.5, 24, 0.8))
+LARGEST_WHOLE_SIDE = 128  # a larger grid trains on crops
+CROP_SIDE = 96
+
+
+def crop_of(grid: tuple[int, int], plan: NetworkPlan) -> tuple[int, int]:
+    """Only a purely local model can learn from part of the grid."""
+    local = (plan.model, plan.size, plan.scaling, plan.potential) == (DEFAULT_MODEL, "small", "fixed", False)
+    x, y = (CROP_SIDE if local and side > LARGEST_WHOLE_SIDE else side for side in grid)
+    return x, y
 
 
 class DefaultRecipe(Recipe):
@@ -34,7 +44,10 @@ class DefaultRecipe(Recipe):
         assert isinstance(stepper.learned, Residual)
         self.plan, self.answer_scale = stepper.learned.plan, stepper.learned.answer_scale
         stepper.learned.bfloat16 = fast_at_bfloat16(data.device)
-        self.batch = settings.batch or (8 * BATCH if data.device.type == "cuda" else BATCH)
+        self.batch = settings.batch or (GPU_BATCH if data.device.type == "cuda" else BATCH)
+        # Larger networks need smaller steps, and so does a correction that a core will integrate.
+        size = sum(parameter.numel() for parameter in stepper.parameters())
+        self.peak = LEARNING_RATE * min(1, (size / TUNED_SIZE) ** -0.35) * (0.4 if stepper.core else 1)
         optimizer = torch.optim.Adam if "soap" in settings.without else Soap
         self.optimizer = optimizer(stepper.parameters(), lr=LEARNING_RATE, betas=(0.95, 0.99))
 
@@ -47,7 +60,7 @@ class DefaultRecipe(Recipe):
         self.streams = Streams(self.data, self.stepper, places, seed, unroll, carry, crop)
 
     def learning_rate(self, progress: float, step: int) -> float:
-        peak = self.settings.learning_rate or LEARNING_RATE * (0.1 if self.plan.size == "paper" else 1)
+        peak = self.settings.learning_rate or self.peak
         return peak * min(1, (step + 1) / WARMUP_STEPS) * min(1, (1 - progress) / 0.8)
 
     def forward(self) -> Tensor:

@@ -7,6 +7,8 @@ import torch
 from torch import nn
 
 from ..blueprint import NetworkPlan
+from ..discovery.core_fit import FittedCore
+from ..discovery.fading import find_fading
 from ..discovery.probe import probe
 from ..discovery.statistics import find_backdrop, windows_of
 from ..discovery.survey import Survey
@@ -15,89 +17,57 @@ from ..settings import DEFAULT_MINUTES, DEFAULT_MODEL, TrainSettings
 from ..stepper import Stepper
 from ..training.symmetry import describe_symmetry
 
-NEARLY_LINEAR = 0.1  # the core stays if its error is below this share of persistence's
 SOLVED = 1e-4  # an RMSE that no network is worth training to lower
-HIDDEN_STATE_HISTORY = 3
-MEMORY_CHANNELS = 7
-WHITENING_FLOOR = 1e-2
-LARGEST_WHOLE_SIDE = 128  # a larger grid trains on crops
-CROP_SIDE = 96
-
-
-def crop_of(grid: tuple[int, int], plan: NetworkPlan) -> tuple[int, int]:
-    """Only a purely local model can learn from part of the grid."""
-    local = (
-        plan.model == DEFAULT_MODEL
-        and plan.size == "small"
-        and plan.scaling == "fixed"
-        and not plan.potential
-    )
-    x, y = (CROP_SIDE if local and side > LARGEST_WHOLE_SIDE else side for side in grid)
-    return x, y
+# The core stays under the network if its error is below this share of persistence's.
+NEARLY_LINEAR, NEARLY_LINEAR_IN_FULL_VIEW = 0.1, 0.01
+WHITENING_FLOOR, WHITENING_FLOOR_ON_A_CORE = 1e-2, 1e-3
+FENCE = 0.5  # how far beyond the training range a rollout may go, as a share of that range
+WIDTHS = {0: 16, 8: 32, 60: 64, 300: 96}  # by the budget, in minutes on a CPU
+STEPS_A_MINUTE, GPU_SPEEDUP = 3000, 20  # roughly; they only choose among the widths
 
 
 def _width(settings: TrainSettings, gpu: bool) -> int:
-    """Wider as the budget grows, in the multiples of 16 that onnxruntime is fastest at."""
-    if settings.size != "auto":
-        return 32
-    minutes = (
-        settings.steps / 2000
-        if settings.steps
-        else (settings.minutes or DEFAULT_MINUTES) * (20 if gpu else 1)
-    )
-    return 16 * min(8, max(2, round(2 * (minutes / 10) ** 0.4)))
+    minutes = (settings.minutes or DEFAULT_MINUTES) * (GPU_SPEEDUP if gpu else 1)
+    if settings.steps:
+        minutes = settings.steps / STEPS_A_MINUTE
+    return WIDTHS[max(least for least in WIDTHS if least <= minutes) if settings.size == "auto" else 0]
+
+
+def _error_beyond_noise(core: FittedCore, survey: Survey) -> float:
+    return math.sqrt(max(core.validation.rmse**2 - survey.noise_floor**2, 0))
 
 
 def design(survey: Survey, settings: TrainSettings) -> Stepper | None:
-    data, problem, without = survey.data, survey.data.problem, settings.without
+    problem, without, persistence = survey.data.problem, settings.without, survey.persistence.rmse
     core = None if "core" in without else survey.core
-    if core:
-        excess = math.sqrt(max(core.validation.rmse**2 - survey.noise_floor**2, 0))
-        if settings.model is None and excess < min(
-            max(SOLVED, survey.noise_floor / 2), NEARLY_LINEAR * survey.persistence.rmse
-        ):
-            survey.say("The linear core leaves nothing to learn, so there is no network.")
-            return None
-        if excess > NEARLY_LINEAR * survey.persistence.rmse:
-            survey.say("The dynamics are far from linear, so the network works without the core.")
-            core = None
+    enough = min(max(SOLVED, survey.noise_floor / 2), NEARLY_LINEAR * persistence)
+    if core and settings.model is None and _error_beyond_noise(core, survey) <= enough:
+        survey.say("The linear core leaves nothing to learn, so there is no network.")
+        return None
 
     found = probe(problem, survey.scaling, survey.clips)
     symmetries = () if "symmetries" in without else found.symmetries
     survey.say(
         f"Symmetries: {'; '.join(describe_symmetry(s, problem.fields) for s in symmetries) or 'none'}."
     )
+    share = NEARLY_LINEAR_IN_FULL_VIEW if found.whole_state else NEARLY_LINEAR
+    if core and _error_beyond_noise(core, survey) > share * persistence:
+        survey.say("The dynamics are too far from linear for the core, so the network works without it.")
+        core = None
+
     hints = core is None and "hints" not in without
     backdrop = find_backdrop(survey.clips) if hints else None
+    remembers = not (core or found.whole_state or found.potential or "memory" in without)
     plan = NetworkPlan(
         model=settings.model or DEFAULT_MODEL,
         size="paper" if settings.size == "paper" else "small",
-        width=_width(settings, data.device.type == "cuda"),
+        width=_width(settings, survey.data.device.type == "cuda"),
         scaling="amplitude" if core else "fixed",
-        memory=0 if core or found.whole_state or "memory" in without else MEMORY_CHANNELS,
+        trail=find_fading(problem, survey.scaling, survey.clips) if remembers else None,
         potential=hints and found.potential,
         backdrop=backdrop is not None,
     )
-    if plan.potential:
-        survey.say(
-            "The change depends on a potential's gradient (a velocity, say), so the network sees that."
-        )
-    if plan.backdrop:
-        survey.say("The simulations share a steady pattern (a forcing, say), so the network sees that.")
-    if core:
-        blueprint = core.stepper.blueprint
-    else:
-        wanted = 1 if found.whole_state else min(HIDDEN_STATE_HISTORY, data.longest_history)
-        blueprint = replace(
-            survey.blueprint, history=settings.history or max(wanted, survey.blueprint.history)
-        )
-        state = (
-            "One frame explains the change" if found.whole_state else "One frame does not explain the change"
-        )
-        survey.say(
-            f"{state}: the network sees {blueprint.history} frame(s){' and a memory' * bool(plan.memory)}."
-        )
-
+    blueprint = core.stepper.blueprint if core else survey.blueprint
     stepper = Stepper(replace(blueprint, network=plan, symmetries=symmetries))
     stepper.load_state_dict(core.stepper.state_dict() if core else {}, strict=False)
     stepper.scaling.load_state_dict(survey.scaling.state_dict())
@@ -105,30 +75,50 @@ def design(survey: Survey, settings: TrainSettings) -> Stepper | None:
     if backdrop is not None:
         stepper.learned.backdrop[0] = backdrop
     _calibrate(stepper, stepper.learned, survey)
+    survey.say(f"The network sees {_inputs(stepper.history, plan)}.")
     return stepper
+
+
+def _inputs(history: int, plan: NetworkPlan) -> str:
+    inputs = ["one frame" if history == 1 else f"{history} frames"]
+    if trail := plan.trail:
+        inputs.append(
+            f"a trail of the past for what is hidden (it fades by {trail.rate:g} and diffuses by "
+            f"{trail.diffusivity:.2g} cells² a frame)"
+        )
+    if plan.potential:
+        inputs.append("the gradient of a potential, such as a vorticity's velocity")
+    if plan.backdrop:
+        inputs.append("a steady pattern that the simulations share, such as a forcing")
+    return "; ".join(inputs)
 
 
 @torch.no_grad()
 def _calibrate(stepper: Stepper, learned: Residual, survey: Survey) -> None:
     """Whiten the network's inputs, size its answer to what is left, and start it at no answer."""
-    covariances, leftovers = [], []
+    covariances, leftovers, length = [], [], stepper.history
     for clip in survey.clips:
         every = slice(None, None, max(1, len(clip.frames) // 8))
-        windows, *context = (
-            None if part is None else part[every] for part in windows_of(clip, stepper.history)
-        )
-        window = stepper.scaling(windows, *context)
-        seen, amplitude = learned.features(window)
+        windows, constants, parameters = windows_of(clip, length, every)
+        window, memory = stepper.scaling(windows, constants, parameters), None
+        if learned.trail:
+            memories = learned.trail.after_each(stepper.scaling.scaled(clip.frames[None, :-1]))
+            memory = torch.cat(memories[length - 1 :][every])
+        seen, amplitude = learned.features(window, memory)
         columns = seen.transpose(0, 1).flatten(1).double()
         covariances.append(columns @ columns.T / columns.shape[1])
-        left = (clip.frames[stepper.history :][every] - window.history[:, -1]) / stepper.scaling.spread
+        left = (clip.frames[length:][every] - windows[:, -1]) / stepper.scaling.spread
         left -= stepper.core(window) if stepper.core else 0
         leftovers.append((left if amplitude is None else left / amplitude).square().mean((0, 2, 3)))
     covariance = torch.stack(covariances).mean(0)
     sizes = covariance.diagonal().sqrt().clamp_min(1e-6)
     variances, axes = torch.linalg.eigh(covariance / sizes / sizes[:, None])
-    learned.whitening[:] = (axes * (variances.clamp_min(0) + WHITENING_FLOOR).rsqrt()) @ axes.T / sizes
+    floor = WHITENING_FLOOR_ON_A_CORE if stepper.core else WHITENING_FLOOR
+    learned.whitening[:] = (axes * (variances.clamp_min(0) + floor).rsqrt()) @ axes.T / sizes
     learned.answer_scale[:, 0, 0] = torch.stack(leftovers).mean(0).sqrt()
+    if learned.fenced:
+        low, high = stepper.scaling.scaled(torch.from_numpy(survey.statistics.extremes)[..., None, None])
+        learned.fence[:] = torch.stack([low - FENCE * (high - low), high + FENCE * (high - low)])
     if isinstance(head := getattr(learned.network, "head", None), nn.Module):
         for parameter in head.parameters():
             parameter.zero_()

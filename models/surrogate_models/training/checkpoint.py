@@ -17,8 +17,8 @@ class Standing:
     record: RunRecord
     blueprint: Blueprint  # of the stepper in training
     best_merit: float | None = None
-    setbacks: int = 0  # times that the loss was not finite; each halves the learning rate
-    batch: int | None = None  # what fits in memory, where the recipe's did not
+    setbacks: int = 0  # these two go into each `Round`
+    batch: int | None = None
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,11 @@ class Loop:
         return self.standing.record
 
     def _updates(self, index: int) -> tuple[int, float | None]:
+        if replay := self.recipe.settings.replay:
+            setbacks = max(self.standing.setbacks, replay[index].setbacks)
+            self.standing = replace(
+                self.standing, setbacks=setbacks, batch=self.standing.batch or replay[index].batch
+            )
         recipe, schedule, standing = self.recipe, self.schedule, self.standing
         seed, progress = (recipe.settings.seed, index, standing.setbacks), schedule.progress(index)
         torch.manual_seed(hash(seed))
@@ -127,7 +132,7 @@ class Loop:
         record = self.standing.record
         record = replace(
             record,
-            rounds=(*record.rounds, Round(steps, validates)),
+            rounds=(*record.rounds, Round(steps, validates, self.standing.setbacks, self.standing.batch)),
             curve=(*record.curve, CurvePoint(step, loss, rmse)),
             seconds=self.schedule.elapsed,
         )

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from surrogate_fields.dataset import Dataset, open_dataset
 from surrogate_fields.errors import BadInput
-from surrogate_fields.events import Note, Progress, Reporter, silent
+from surrogate_fields.events import Note, Preview, Progress, Reporter, silent
 from surrogate_fields.records import package_versions, to_plain
 from surrogate_fields.storage import claim, default_folder, file_checksum, locked, require_same
 
@@ -61,6 +61,7 @@ def train(
             versions=package_versions("torch", "numpy"),
             device=describe(device),
             threads=torch.get_num_threads(),
+            processes=team.size,
             training_simulations=len(data.simulations),
             validation_simulations=sum(len(cases.truth) for cases in data.validation_cases),
         )
@@ -68,7 +69,7 @@ def train(
             if team.agree(team.leads and _is_finished(folder, record, force)):
                 report(Note(f"{folder} is already trained."))
             else:
-                why = " (torch finds no GPU)" if settings.device == "auto" and device.type == "cpu" else ""
+                why = ", as torch finds no GPU" if settings.device == "auto" and device.type == "cpu" else ""
                 report(
                     Note(f"Training on {len(data.simulations)} simulations with the {record.device}{why}.")
                 )
@@ -154,16 +155,17 @@ def _design(
     """The stepper to train. Until it does better, the run holds the better baseline."""
     settings, recipe = record.settings, RECIPES[record.settings.recipe]
     survey = Survey(data, settings, report)
-    stepper, core = recipe.design(survey, settings), survey.core
-    record = replace(
-        record,
-        findings=tuple(survey.findings),
-        noise=tuple(survey.statistics.noise.tolist()),
-        baselines={PERSISTENCE: survey.persistence.rmse}
-        | ({CORE_ALONE: core.validation.rmse} if core else {}),
+    stepper, core, baselines = (
+        recipe.design(survey, settings),
+        survey.core,
+        {PERSISTENCE: survey.persistence.rmse},
     )
-    if core and team.leads:
-        save_stepper(folder / CORE, core.stepper)
+    if survey.linear_core:
+        baselines[CORE_ALONE] = survey.linear_core.validation.rmse
+        if team.leads:
+            save_stepper(folder / CORE, survey.linear_core.stepper)
+    noise = tuple(survey.statistics.noise.tolist())
+    record = replace(record, findings=tuple(survey.findings), noise=noise, baselines=dict(baselines))
     # A model that the user named is what they get, however it does: comparisons depend on that.
     if recipe.may_fall_back and settings.model is None:
         if core and "core" not in settings.without and core.validation.rmse <= survey.persistence.rmse:
@@ -172,6 +174,11 @@ def _design(
             baseline = Stepper(Blueprint(data.problem, 1, (None,) * len(data.problem.fields), bounded=False))
             validation = survey.persistence
         record = with_best(record, baseline, validation)
+        report(
+            Preview(
+                validation.truth, validation.prediction, f"step {len(validation.by_step)}, no network yet"
+            )
+        )
         if team.leads:
             save_stepper(folder / WEIGHTS, baseline)
     return stepper, record

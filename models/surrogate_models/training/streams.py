@@ -12,16 +12,21 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from surrogate_fields.problem import GIVEN_FRAMES
 from torch import Tensor
 
 from ..blueprint import Symmetry
 from ..parts.learned import Residual
+from ..parts.trail import Trail
 from ..stepper import Stepper
 from .data import TrainingData
 from .symmetry import apply_symmetry
 
 STREAMS_A_PLACE = 6
 FROM_THE_START = 0.5  # rollouts begin in the first frames, which uniform draws seldom reach
+UNPRIMED = 0.15  # of those, the share that begin before a memory has the usual given frames
+MIDWAY = 0.15  # of the rest, the share whose memory has only the usual given frames
+PRIMING = 24  # frames that it has otherwise
 LIFETIME = 40  # frames, on average
 CROP_MARGIN = 8  # cells at a cut edge, where the truth stands in for the neighbours
 
@@ -40,6 +45,7 @@ class Batch(NamedTuple):
 class _Stream:
     simulation: int
     time: int  # of the window's first frame
+    primed: int  # earlier frames that its memory begins with
     moves: list[Symmetry]
     offset: tuple[int, int]
     memory: Tensor | None = None
@@ -68,7 +74,10 @@ class Streams:
 
     def _begin(self, rng: np.random.Generator) -> _Stream:
         simulation = int(rng.choice(len(self.shares), p=self.shares))
-        time = 0 if rng.random() < FROM_THE_START else int(rng.integers(self._last_start(simulation) + 1))
+        last, scored = self._last_start(simulation), max(0, GIVEN_FRAMES - 1 - self.stepper.history)
+        early = 0 if self.stepper.memory_shape is None or rng.random() < UNPRIMED else min(scored, last)
+        time = early if rng.random() < FROM_THE_START else int(rng.integers(last + 1))
+        primed = min(time, scored + 1 if rng.random() < MIDWAY else PRIMING)
         moves = [symmetry for symmetry in self.stepper.blueprint.symmetries if rng.random() < 0.5]
         x, y = (
             int(
@@ -78,7 +87,7 @@ class Streams:
             )
             for side, size, wraps in zip(self.data.problem.grid, self.crop, self.periodic, strict=True)
         )
-        return _Stream(simulation, time, moves, (x, y))
+        return _Stream(simulation, time, primed, moves, (x, y))
 
     def _last_start(self, simulation: int) -> int:
         return self.data.lengths[simulation] - self.stepper.history - self.unroll
@@ -100,6 +109,14 @@ class Streams:
                 inside.narrow(axis + 1, size - CROP_MARGIN, CROP_MARGIN).zero_()
         return inside
 
+    def _prime(self, stream: _Stream, trail: Trail) -> Tensor:
+        """The memory of the frames before the stream's newest."""
+        start, stop = stream.time - stream.primed, stream.time + self.stepper.history - 1
+        if start == stop:
+            return torch.zeros(trail.shape[0], *self.crop, device=self.data.device)
+        past = self._view(stream, self.data.frames(stream.simulation, start, stop))
+        return trail.after_each(self.stepper.scaling.scaled(past)[None])[-1][0]
+
     def draw(self) -> Batch:
         data, length, learned = self.data, self.stepper.history, self.stepper.learned
         assert isinstance(learned, Residual)
@@ -110,8 +127,8 @@ class Streams:
         for row, stream in enumerate(streams):
             if stream.history is not None:
                 frames[row, :length] = stream.history
-            if stream.memory is None and learned.plan.memory:
-                stream.memory = frames.new_zeros(learned.plan.memory, *self.crop)
+            if stream.memory is None and learned.trail:
+                stream.memory = self._prime(stream, learned.trail)
             if stream.constants is None and data.problem.constants:
                 stream.constants = self._view(
                     stream, data.constants(stream.simulation).to(data.device), False

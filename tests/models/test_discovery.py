@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+import torch
+from surrogate_models.blueprint import Symmetry
+from surrogate_models.discovery.probe import probe
+from surrogate_models.discovery.statistics import find_backdrop
+from surrogate_models.discovery.survey import Survey
+from surrogate_models.settings import TrainSettings
+from surrogate_models.training.data import TrainingData
+from toys import drifting_heat, smooth_noise, walled_reaction, write_dataset
+
+TIME = np.arange(20)[:, None, None, None]
+
+
+def survey_of(folder, simulate, **dataset):
+    settings = TrainSettings()
+    data = TrainingData(write_dataset(folder, simulate, **dataset), settings, torch.device("cpu"))
+    return Survey(data, settings, lambda event: None)
+
+
+def probe_of(survey):
+    return probe(survey.data.problem, survey.scaling, survey.clips)
+
+
+def vortices(rng, side=32, frames=12):
+    """Two-dimensional Euler flow with a little viscosity."""
+    kx, ky = np.meshgrid(*[np.fft.fftfreq(side, 1 / side)] * 2, indexing="ij")
+    squared = np.maximum(kx**2 + ky**2, 1)
+
+    def rate(w):
+        u, v, wx, wy = (np.fft.ifft2(1j * m * w).real for m in (ky / squared, -kx / squared, kx, ky))
+        return -np.fft.fft2(u * wx + v * wy) * (squared < 100) - 0.003 * squared * w
+
+    start = smooth_noise(rng, (side, side), 4)
+    states = [np.fft.fft2(start - start.mean())]
+    for _ in range(frames - 1):
+        states.append(states[-1] + 0.15 * rate(states[-1] + 0.075 * rate(states[-1])))
+    return np.fft.ifft2(states).real[:, None]
+
+
+@pytest.mark.parametrize(
+    ("mean", "law"), [(0 * TIME, "constant"), (0.1 * TIME, "linear"), (1e-3 * TIME**2, None)]
+)
+def test_the_law_of_the_mean_is_found(tmp_path, mean, law):
+    assert survey_of(tmp_path, lambda rng: drifting_heat(rng) + mean).blueprint.laws == (law,)
+
+
+def test_noise_is_measured_and_hides_no_law(tmp_path):
+    survey = survey_of(tmp_path, lambda rng: drifting_heat(rng) + 0.01 * rng.normal(size=(20, 1, 16, 16)))
+    assert survey.statistics.noise == pytest.approx([0.01], rel=0.1)
+    assert survey.blueprint.laws == ("constant",)
+
+
+def test_the_core_solves_a_wave_seen_through_one_field_from_two_frames(tmp_path):
+    k = np.hypot(*np.meshgrid(*[2 * np.pi * np.fft.fftfreq(16)] * 2))
+
+    def wave(rng):
+        a, b = (np.fft.fft2(smooth_noise(rng, (16, 16))) for _ in range(2))
+        return np.fft.ifft2(a * np.cos(0.5 * k * TIME) + b * np.sin(0.5 * k * TIME)).real
+
+    core = survey_of(tmp_path, wave).core
+    assert core.validation.rmse < 1e-5
+    assert core.stepper.history <= 3
+
+
+def test_a_drift_breaks_the_symmetries_that_would_turn_it(tmp_path):
+    found = probe_of(survey_of(tmp_path, drifting_heat))
+    assert found.symmetries == (Symmetry((1,), False, (1,)),)
+
+
+def test_vorticity_changes_sign_in_a_mirror_and_is_carried_by_its_potential(tmp_path):
+    found = probe_of(survey_of(tmp_path, vortices))
+    assert {(s.flips, s.swap): s.signs for s in found.symmetries} == {
+        ((0,), False): (-1,),
+        ((1,), False): (-1,),
+        ((0, 1), False): (1,),
+        ((), True): (-1,),
+    }
+    assert found.potential
+
+
+@pytest.mark.parametrize("fields", [1, 2])
+def test_one_frame_is_enough_only_when_no_field_is_hidden(tmp_path, fields):
+    survey = survey_of(
+        tmp_path, lambda rng: walled_reaction(rng)[:, :fields], boundaries=("periodic", "wall")
+    )
+    assert probe_of(survey).whole_state == (fields == 2)
+
+
+def test_a_shared_pattern_is_found_and_none_is_invented(tmp_path):
+    stripes = np.cos(2 * np.pi * 2 * np.arange(16) / 16) * np.ones((16, 1))
+    forced = survey_of(tmp_path / "forced", lambda rng: drifting_heat(rng) + 3 * stripes, train=12)
+    assert np.corrcoef(find_backdrop(forced.clips).ravel(), stripes.ravel())[0, 1] > 0.99
+    assert find_backdrop(survey_of(tmp_path / "free", drifting_heat, train=12).clips) is None
