@@ -90,7 +90,7 @@ def explain(
     seen = min(chosen.frames, record.settings.first_frames or chosen.frames)
     truth = torch.from_numpy(chosen.read(0, min(seen, run.stepper.history + PREDICTED_FRAMES)))
 
-    found = []
+    found: list[dict[str, Tensor]] = []
     for path in snapshots.values() or [None]:
         report(Progress("Explaining", len(found), len(snapshots) or 1))
         stepper = load_stepper(path) if path else run.stepper

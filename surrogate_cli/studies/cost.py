@@ -53,11 +53,9 @@ def _time(job: tuple[Problem, TrainSettings]) -> tuple[tuple[Problem, TrainSetti
 def _shape(trial: Trial, on_cluster: bool) -> tuple[Problem, TrainSettings]:
     """Only what sets the pace, so that runs which differ in the rest are timed once."""
     problem, settings = trial.source.problem, trial.variant.settings
-    kept = {
-        name: getattr(settings, name) for name in ("model", "recipe", "size", "batch", "without", "device")
-    }
+    kept = {name: getattr(settings, name) for name in ("model", "recipe", "size", "batch", "without")}
     bare = Problem("", tuple(map(str, range(len(problem.fields)))), problem.grid, problem.boundaries)
-    return bare, replace(TrainSettings(**kept), **{"device": "auto"} if on_cluster else {})
+    return bare, replace(TrainSettings(**kept), device="auto" if on_cluster else settings.device)
 
 
 def estimate_cost(
@@ -78,7 +76,9 @@ def estimate_cost(
     )
     pace = max(paces.values(), key=lambda pace: pace.gpu, default=None)
     solving = sum(source.solver_seconds for source in sources)
-    return Cost(runs, len(unfinished), seconds, solving, pace and pace.device, bool(pace and pace.gpu))
+    return Cost(
+        runs, len(unfinished), seconds, solving, pace.device if pace else None, bool(pace and pace.gpu)
+    )
 
 
 def _seconds(trial: Trial, pace: Pace) -> float:

@@ -11,7 +11,7 @@ from typing import Any, get_origin, get_type_hints
 import msgspec
 from surrogate_fields.errors import BadInput, unknown_name
 from surrogate_fields.options import options_of
-from surrogate_models.settings import TrainSettings
+from surrogate_models.settings import DEFAULT_MODEL, TrainSettings
 from surrogate_solvers import GenerateSettings, is_system
 
 from .settings import StudySettings
@@ -57,6 +57,11 @@ class Design:
         return variants
 
 
+def short_name(model: str | None) -> str:
+    """A network without its file's folder, so that a study reads the same from wherever it is run."""
+    return Path(model or DEFAULT_MODEL).name
+
+
 def read_design(study: str | Path, settings: StudySettings) -> Design:
     path = BUILT_IN.get(str(study), Path(study))
     if not path.is_file():
@@ -95,7 +100,7 @@ def _value(key: str, value: Any, settings: type, folder: Path) -> Any:
         file, _, name = value.rpartition(":")
         if not (folder / file).is_file():
             raise BadInput(f"{folder / file} does not exist.", "Name a network as FILE.py:CLASS.")
-        return f"{os.path.relpath(folder / file)}:{name}"
+        return f"{(folder / file).resolve()}:{name}"
     return value
 
 
@@ -104,7 +109,10 @@ def _axis(key: str, values: Any, folder: Path) -> list[Any]:
         raise BadInput(
             f"The axis {key} is not a list of values.", "Give it some, or put its one under [train]."
         )
-    return list(dict.fromkeys(_value(key, value, TrainSettings, folder) for value in values))
+    axis = list(dict.fromkeys(_value(key, value, TrainSettings, folder) for value in values))
+    if key == "model" and len(set(map(short_name, axis))) < len(axis):
+        raise BadInput("Two networks share the names of both file and class.", "Rename one of them.")
+    return axis
 
 
 def _checked(design: Design, folder: Path) -> Design:

@@ -83,9 +83,9 @@ def _table(rows: Sequence[Row]) -> Table:
     brief = rmse_table(rows)
     more = ["Interval over", "Validation RMSE", "Spectral similarity", "Paper", "Horizon", "Drift"]
     lines = []
-    for row, (*cells, status) in zip(rows, brief.rows, strict=True):
+    for row, (name, *cells, status) in zip(rows, brief.rows, strict=True):
         similarities = (row.spectral_similarity, row.paper_spectral_similarity)
         cells += [row.interval_over or "", shown(row.validation_rmse)]
         cells += ["" if value is None else f"{value:.4f}" for value in similarities]
-        lines.append([*cells, shown(row.horizon), shown(row.drift, 2), status])
-    return Table([*brief.header[:-1], *more, brief.header[-1]], lines)
+        lines.append([name, status, *cells, shown(row.horizon), shown(row.drift, 2)])
+    return Table([brief.header[0], brief.header[-1], *brief.header[1:-1], *more], lines)

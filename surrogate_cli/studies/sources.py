@@ -49,8 +49,9 @@ class Source:
 
 
 def sources_of(design: Design, jobs: JobSettings, folder: Path) -> list[Source]:
-    where = {"workers": jobs.workers, "cluster": jobs.cluster, "sbatch": jobs.sbatch}
-    generating = GenerateSettings(**design.generate | where)
+    generating = replace(
+        GenerateSettings(**design.generate), workers=jobs.workers, cluster=jobs.cluster, sbatch=jobs.sbatch
+    )
     found = [
         _planned(name, generating, folder) if is_system(name) else _existing(name) for name in design.data
     ]

@@ -13,6 +13,7 @@ from surrogate_models.settings import DEFAULT_MODEL
 
 from ..report.tables import Table, number
 from . import printed
+from .design import short_name
 from .trials import Outcome, Trial
 
 DIVERGED = 2.0  # an RMSE as large as the truth's whole range
@@ -20,7 +21,9 @@ BASELINES = (CORE_ALONE, PERSISTENCE)
 
 
 def as_text(value: Any) -> str:
-    return "+".join(value) or "nothing" if isinstance(value, tuple) else str(value)
+    if isinstance(value, tuple):
+        return "+".join(value) or "nothing"
+    return short_name(value) if isinstance(value, str) else str(value)
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,11 @@ class Run:
         """Its place on the grid, apart from the seed."""
         variant = self.trial.variant
         words = [
-            value if key == "model" else f"{key.replace('_', ' ')} {as_text(value)}"
+            short_name(value) if key == "model" else f"{key.replace('_', ' ')} {as_text(value)}"
             for key, value in variant.grid.items()
             if key != "seed"
         ]
-        return ", ".join(words) or variant.settings.model or DEFAULT_MODEL
+        return ", ".join(words) or short_name(variant.settings.model)
 
     @property
     def varied(self) -> str | None:
@@ -154,7 +157,7 @@ def grouped(runs: Iterable[Run]) -> dict[str, dict[str, list[Run]]]:
 
 
 def summarise(runs: Sequence[Run]) -> list[Row]:
-    rows = []
+    rows: list[Row] = []
     for groups in grouped(runs).values():
         on_the_grid = [group[0] for group in groups.values() if not group[0].varied]
         for split in on_the_grid[0].trial.source.splits:

@@ -5,15 +5,15 @@ import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from surrogate_fields.dataset import Dataset
+from surrogate_fields.dataset import Dataset, open_dataset
 from surrogate_fields.errors import SurrogateError
 from surrogate_fields.records import read_record, to_plain, write_record
 from surrogate_fields.storage import default_folder, file_checksum
 from surrogate_models.results import Evaluation
 from surrogate_models.runs import RECORD, RunRecord, read_run
-from surrogate_models.settings import DEFAULT_MODEL, TrainSettings
+from surrogate_models.settings import TrainSettings
 
-from .design import Variant
+from .design import Variant, short_name
 from .sources import Source
 
 OUTCOME = "evaluation-study.json"  # a name that the run owns, so that training it afresh removes this too
@@ -36,10 +36,11 @@ class Trial:
     @classmethod
     def of(cls, source: Source, variant: Variant, study: Path) -> "Trial":
         """Named by what it is, not by its place in the grid, so a longer axis keeps the finished runs."""
-        settings, usual = to_plain(replace(variant.settings, device="auto")), to_plain(TrainSettings())
+        name, usual = variant.settings.model and short_name(variant.settings.model), to_plain(TrainSettings())
+        settings = to_plain(replace(variant.settings, device="auto")) | {"model": name}
         identity = source.label, {key: value for key, value in settings.items() if value != usual[key]}
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:10]
-        model = (variant.settings.model or DEFAULT_MODEL).rpartition(":")[2]
+        model = short_name(name).rpartition(":")[2]
         return cls(
             source,
             variant,
@@ -71,6 +72,8 @@ class Trial:
 
 
 def run_trial(trial: Trial) -> Trial:
+    if trial.is_scored_on(open_dataset(trial.source.path)):  # a pre-empted task starts its list again
+        return trial
     from surrogate_models import evaluate, train
 
     (trial.folder / OUTCOME).unlink(missing_ok=True)

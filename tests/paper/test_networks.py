@@ -57,6 +57,12 @@ def test_parameter_counts_at_the_papers_sizes():
     )
 
 
+@pytest.mark.parametrize("model", ["vit", "afno", "pde-transformer", "kan-unet"])
+def test_the_full_sizes_fit_together(model):
+    network = full_size(model).to("meta")
+    assert network(torch.empty(2, 7, 64, 64, device="meta")).shape == (2, 1, 64, 64)
+
+
 def shift_error(module, x, shift):
     with torch.no_grad():
         wanted = module.eval()(x).roll(shift, (2, 3))

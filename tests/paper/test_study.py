@@ -181,6 +181,20 @@ def test_the_papers_values_stand_beside_its_own_systems_only(heat):
     assert [row.name for row in rows[:2]] == ["vit", "vit, scaled by future frames"]
 
 
+def test_runs_keep_their_folders_from_wherever_a_study_is_run(here, heat, monkeypatch):
+    def folders(file):
+        settings = StudySettings(data=(str(heat.path),))
+        design = read_design(file, settings)
+        (source,) = sources_of(design, settings, Path())
+        return {Trial.of(source, variant, Path()).folder for variant in design.variants()}
+
+    beside = folders("mine.toml")
+    Path("below").mkdir()
+    monkeypatch.chdir("below")
+    assert len(beside) == 6
+    assert folders("../mine.toml") == beside
+
+
 def test_intervals():
     assert interval([9.0, 10.0, 11.0]) == pytest.approx((10 - 4.303 / 3**0.5, 10 + 4.303 / 3**0.5), rel=1e-4)
     assert interval([1.0]) == interval([1.0, math.inf]) == (None, None)

@@ -60,7 +60,7 @@ class FourierMixer(nn.Module):
         modes = self.mlp(modes)
         modes = modes - modes.clamp(-SHRINKAGE, SHRINKAGE)
         modes = modes.reshape(blocks, -1, ky, 2, size).permute(1, 3, 2, 0, 4).reshape(-1, 2 * x, ky * width)
-        mixed = self.back_y @ (self.along_x.T @ modes).reshape(-1, 2 * ky, width)
+        mixed: Tensor = self.back_y @ (self.along_x.T @ modes).reshape(-1, 2 * ky, width)
         return tokens + mixed.reshape(-1, x * y, width)
 
 

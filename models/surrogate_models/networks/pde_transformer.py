@@ -73,7 +73,7 @@ class WindowAttention(nn.Module):
         query, key = functional.normalize(query, dim=-1) * temperature, functional.normalize(key, dim=-1)
         bias = 16 * self.bias(self.offsets).float().sigmoid().index_select(0, self.pairs)
         weights = (query @ key.transpose(2, 3) + bias.T.reshape(-1, self.size, self.size)).softmax(-1)
-        attended = (weights @ value).transpose(1, 2).reshape(-1, len(self.members), width)
+        attended: Tensor = (weights @ value).transpose(1, 2).reshape(-1, len(self.members), width)
         return attended.index_select(1, self.homes)
 
 

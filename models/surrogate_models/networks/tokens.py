@@ -52,7 +52,7 @@ class Block(nn.Module):
         tokens = x.permute(0, 2, 3, 1).flatten(1, 2)
         tokens = tokens + self.mix_tokens(tokens)
         tokens = tokens + self.mix_channels(tokens)
-        return tokens.reshape(-1, *x.shape[2:], x.shape[1]).permute(0, 3, 1, 2)
+        return tokens.reshape(-1, *x.shape[2:], x.shape[1]).permute(0, 3, 1, 2)  # type: ignore[no-any-return]
 
 
 def split_heads(projected: Tensor, heads: int) -> tuple[Tensor, ...]:
