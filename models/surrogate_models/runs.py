@@ -16,7 +16,7 @@ WEIGHTS = "weights.safetensors"  # the best so far, with its blueprint
 CORE = "core.safetensors"  # the linear core alone, which every table shows
 CHECKPOINT = "checkpoint.safetensors"  # where training goes on from; removed at the end
 SNAPSHOTS = "snapshots"
-OWNED = ("*.safetensors", SNAPSHOTS, "evaluation*.json", "evaluation*.npz", "export.json")
+OWNED = ("*.safetensors", SNAPSHOTS, "evaluation*.json", "evaluation*.npz", "export.json", "explain.html")
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,7 @@ def _is_finished(folder: Path, record: RunRecord, force: bool) -> bool:
     claim(folder, RECORD, OWNED, force)
     if (folder / RECORD).exists():
         earlier = read_run(folder)
-        if earlier.blueprint is not None:
+        if earlier.blueprint is not None or earlier.rounds:
             require_same(folder, _identity(earlier), _identity(record))
             return earlier.complete
         claim(folder, RECORD, OWNED, force=True)  # it failed or was stopped before it had anything to lose
