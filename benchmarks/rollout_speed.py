@@ -10,6 +10,7 @@ runs on tiled frames, which gives a speed but no error. `--footprint` times the 
 import argparse
 import io
 import itertools
+import logging
 import math
 import subprocess
 import sys
@@ -330,6 +331,7 @@ def main():
     parser.add_argument("--starts", type=int, default=10_000)
     options, missed = parser.parse_args(), []
     warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
     choose_device(options.device)
     for path in options.runs:
         with tempfile.TemporaryDirectory() as name:

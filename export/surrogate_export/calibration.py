@@ -19,7 +19,7 @@ from .sampling import sample_truth, spread_over, validate
 
 def with_card(graph: onnx.ModelProto, card: ModelCard) -> bytes:
     onnx.helper.set_model_props(graph, card.metadata())
-    return graph.SerializeToString(deterministic=True)
+    return bytes(graph.SerializeToString(deterministic=True))
 
 
 def calibrate(

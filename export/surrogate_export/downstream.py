@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from surrogate_fields.problem import GIVEN_FRAMES
 from surrogate_runtime import Engine
 
 
@@ -27,6 +28,11 @@ def snippet(model: str | Path) -> str:
         lines.append(
             f"memory = np.zeros((len(history), {', '.join(map(str, card.memory_shape))}), np.float32)"
         )
+        lines += [
+            f"earlier = ...  # the {GIVEN_FRAMES - card.history} true windows before that one, oldest first",
+            "for window in earlier:  # primes the memory",
+            f"    memory = session.run(None, {{{feed.replace(': history', ': window')}}})[1]",
+        ] * (card.history < GIVEN_FRAMES)
     lines += [
         "for step in range(100):",
         f"    {', '.join(state)}, checks = session.run(None, {{{feed}}})",

@@ -34,7 +34,7 @@ RANGE_MARGIN = 0.5  # of the field's range
 USUAL_RANGE_MARGIN = 0.15
 USUAL_SIZE_MARGIN = 1.5
 MISFIT_MARGIN = 1.5
-LEAST_MISFIT = 0.003
+LEAST_MISFIT = 0.02  # dynamics that are off by less than this do no harm worth stopping for
 
 
 @dataclass(frozen=True)

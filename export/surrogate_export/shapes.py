@@ -26,15 +26,15 @@ def settle_shapes(model: ir.Model) -> None:
     ]
     seen = dict(zip(values, _observe(model, values, arithmetic), strict=True))
     for value, (first, second) in seen.items():
-        node = value.producer()
-        assert node is not None
+        maker = value.producer()
+        assert maker is not None
         if value in arithmetic:
-            if node.op_type != "Constant" and first.dtype == np.int64 and np.array_equal(first, second):
-                substitute(value, constant(node, first))
+            if maker.op_type != "Constant" and first.dtype == np.int64 and np.array_equal(first, second):
+                substitute(value, constant(maker, first))
             continue
         value.shape = ir.Shape([int(a) if a == b else None for a, b in zip(first, second, strict=True)])
-        if node.op_type == "Reshape" and (first != second).sum() <= 1:
-            node.replace_input_with(1, constant(node, np.where(first == second, first, -1)))
+        if maker.op_type == "Reshape" and (first != second).sum() <= 1:
+            maker.replace_input_with(1, constant(maker, np.where(first == second, first, -1)))
 
 
 def _observe(model: ir.Model, values: list[ir.Value], whole: set[ir.Value | None]) -> list[tuple[Array, ...]]:

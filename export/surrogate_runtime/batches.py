@@ -88,7 +88,7 @@ class Batches:
                 for score, values in zip(scores, frame.values, strict=False):
                     score.add(values)
                 if keeping and frame.step % settings.every == 0:
-                    for row in np.flatnonzero(frame.good):
+                    for row in np.flatnonzero(frame.good).tolist():
                         keeping.write(batch[row], frame.step // settings.every - 1, frame.values[row])
             self._show(batch[0] + len(batch) * rollout.step / settings.steps)
         seconds = (time.perf_counter() - began) / len(batch)

@@ -12,6 +12,7 @@ from surrogate_fields.records import parse_record, to_plain
 FORMAT_VERSION = 1
 METADATA_KEY = "surrogate"
 OPEN = 3.4e38  # a limit that every finite float32 is inside, and infinity and NaN are not
+SKILL = 0.8  # a model with more than this share of persistence's error loses to it on some starts
 
 Range: TypeAlias = tuple[float, float]
 # How limits follow a start that lies outside `usual`: a level's are shifted, a size's are scaled.
@@ -44,9 +45,11 @@ class Validation:
         return self.error_by_length[steps - 1] if 0 < steps <= len(self.error_by_length) else None
 
     @property
-    def no_better_than_persistence(self) -> bool:
+    def unskilled(self) -> bool:
         error = self.error_at(len(self.error_by_length))
-        return self.persistence_error is not None and (error is None or error > self.persistence_error)
+        return self.persistence_error is not None and (
+            error is None or error > SKILL * self.persistence_error
+        )
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from surrogate_fields.arrays import Array
+from surrogate_fields.problem import GIVEN_FRAMES
 
 from .card import OPEN, ModelCard
 
@@ -13,6 +14,8 @@ MISFIT = "misfit to the given frames"
 STOPPED_CURE = "Check the start's units and time step, or train for longer or on data that is like it."
 _STILL = 3e-3  # of a frame's spread: a smaller change than this counts as this much
 _ROUNDING = 1e-6  # of a frame's values
+_FAINT = 0.02  # of a frame's spread
+_WHITE = 0.3  # the correlation between neighbouring cells
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Failure:
         return f"the {self.check} is {self.value:.{digits}g}, {side} the limit of {self.limit:.{digits}g}"
 
 
-UNSKILLED = Failure(0, "the model did worse than persistence on its validation simulations")
+UNSKILLED = Failure(0, "the model was little or no better than persistence on validation")
 
 
 @dataclass
@@ -62,6 +65,16 @@ def misfit(predicted: Array, true: Array, before: Array, card: ModelCard) -> Arr
     floor = _STILL**2 * true.var(axis=(2, 3)).mean(axis=1) + _ROUNDING**2 * np.maximum(size, 1)
     ratio: Array = np.sqrt(error / (change + floor))
     return ratio
+
+
+@np.errstate(all="ignore")
+def is_faint_noise(predicted: Array, true: Array, card: ModelCard) -> bool:
+    """Whether the error in one frame (field, x, y) is small and white, which other dynamics' is not."""
+    scales = np.array(card.field_scales)[:, None, None]
+    error = (predicted - true) / scales
+    power = np.square(error).mean()
+    neighbours = max(abs((error * np.roll(error, 1, axis)).mean()) for axis in (1, 2))
+    return bool(power < _FAINT**2 * (true / scales).var(axis=(1, 2)).mean() and neighbours < _WHITE * power)
 
 
 @np.errstate(all="ignore")
@@ -98,10 +111,13 @@ def first_failure(step: int, checks: Array, low: Array, high: Array, card: Model
     return Failure(step, card.checks[column].name, value, float(np.clip(value, low[column], high[column])))
 
 
-def notices(start: Array, fixed: dict[str, Array], card: ModelCard) -> Iterator[Failure]:
+def notices(start: Array, given: int, fixed: dict[str, Array], card: ModelCard) -> Iterator[Failure]:
     """How one start, with its checks and fixed inputs, is unlike what the model is known to be good for."""
-    if card.validation.no_better_than_persistence:
+    if card.validation.unskilled:
         yield UNSKILLED
+    validated = min(card.history + len(card.misfit_limits), GIVEN_FRAMES)
+    if card.memory_shape and given < validated:
+        yield Failure(0, "number of frames that prime the model's memory", given, validated)
     watched = [(check.name, value, check.usual) for check, value in zip(card.checks, start, strict=True)]
     for kind, names, ranges in (
         ("parameter", card.problem.parameters, card.parameter_ranges),

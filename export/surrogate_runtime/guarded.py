@@ -58,21 +58,25 @@ class GuardedRollout:
             ring.load(given[:, end - history : end])
             checks = ring.advance(1)[0]
             if end >= given.shape[1] - max(len(self.card.misfit_limits), 1):
-                predicted = ring.frame(ring.position)
-                self.misfits.append(guard.misfit(predicted, given[:, end], given[:, end - 1], self.card))
+                self._predicted = ring.frame(ring.position)
+                self.misfits.append(
+                    guard.misfit(self._predicted, given[:, end], given[:, end - 1], self.card)
+                )
                 self.earlier_checks.append(checks)
 
     def _judge_start(self, row: int, given: Array, fixed: dict[str, Array], strict: bool) -> Verdict:
         if not all(np.isfinite(values).all() for values in (given[row], *fixed.values())):
             return Verdict(Failure(0, guard.FINITENESS))
         card, checks, low, high = self.card, self.start_checks[row], self.low[row], self.high[row]
-        verdict = Verdict(notices=list(guard.notices(checks, fixed, card)))
+        verdict = Verdict(notices=list(guard.notices(checks, given.shape[1], fixed, card)))
         if self.misfits and card.misfit_limits:
             verdict.misfit, limit = float(self.misfits[-1][row]), card.misfit_limits[len(self.misfits) - 1]
             if not verdict.misfit <= limit:
                 value = verdict.misfit if verdict.misfit > limit else np.inf
-                verdict.failure = Failure(0, guard.MISFIT, value, limit)
-                return verdict
+                if not guard.is_faint_noise(self._predicted[row], given[row, -1], card):
+                    verdict.failure = Failure(0, guard.MISFIT, value, limit)
+                    return verdict
+                verdict.notices.append(Failure(0, "misfit due to noise", value, limit))
         if not ((low <= checks) & (checks <= high)).all():
             verdict.failure = guard.first_failure(0, checks, low, high, card)
             if verdict.failure.check == guard.FINITENESS:  # finite frames whose squares overflow
@@ -105,7 +109,7 @@ class GuardedRollout:
         good = ((self.low <= checks) & (checks <= self.high)).all(axis=2) & self.good
         if not good.all():
             good = np.logical_and.accumulate(good)
-            for row in np.flatnonzero(self.good & ~good[-1]):
+            for row in np.flatnonzero(self.good & ~good[-1]).tolist():
                 self._stop(row, checks[:, row], int(good[:, row].sum()))
         self.good = good[-1]
         self.step += count

@@ -58,7 +58,7 @@ def starts_from(values: Array, name: str, problem: Problem) -> Starts:
 
 def load_array(path: Path) -> Array:
     try:
-        values: Array = np.lib.format.open_memmap(path, "r")  # type: ignore[no-untyped-call]
+        values: Array = np.lib.format.open_memmap(path, "r")
     except ValueError as error:
         raise BadInput(
             f"{path} is not a whole .npy file of numbers ({error}).",

@@ -13,7 +13,7 @@ _BLOCK_VALUES = 2**21
 
 def write_header(path: Path, shape: tuple[int, ...]) -> None:
     with path.open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})  # type: ignore[no-untyped-call]
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
 
 
 class FrameStore:
@@ -26,8 +26,8 @@ class FrameStore:
         if not path.exists():
             write_header(path, self.shape(self.length))
         self._file = path.open("rb+")
-        np.lib.format.read_magic(self._file)  # type: ignore[no-untyped-call]
-        np.lib.format.read_array_header_1_0(self._file)  # type: ignore[no-untyped-call]
+        np.lib.format.read_magic(self._file)
+        np.lib.format.read_array_header_1_0(self._file)
         self._origin = self._file.tell()
 
     def shape(self, length: int) -> tuple[int, ...]:

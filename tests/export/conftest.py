@@ -9,7 +9,7 @@ from surrogate_export import export_onnx
 from surrogate_fields.problem import Bound
 from surrogate_fields.simulation_writer import Trajectory
 from surrogate_models import load_run, train
-from surrogate_models.blueprint import NetworkPlan, Trail
+from surrogate_models.blueprint import Fading, NetworkPlan
 from surrogate_models.runs import WEIGHTS
 from surrogate_models.stepper import Stepper
 from surrogate_models.weights import save_stepper
@@ -23,6 +23,7 @@ def with_network(run, strength, **plan):
     stepper = Stepper(replace(core.blueprint, network=NetworkPlan("me-unet", "small", **plan)))
     stepper.load_state_dict(core.state_dict(), strict=False)
     stepper.learned.answer_scale.fill_(strength)
+    stepper.learned.fence[0], stepper.learned.fence[1] = -100, 100
     save_stepper(run.path / WEIGHTS, stepper)
     return load_run(run.path)
 
@@ -32,7 +33,7 @@ def walled(tmp_path_factory):
     """Two fields on 24 x 40, with walls in y and a memory."""
     folder = tmp_path_factory.mktemp("walled")
     dataset = write_dataset(folder / "dataset", walled_reaction, ("periodic", "wall"))
-    run = with_network(train(dataset, folder / "run", steps=1, history=3), 0.01, trails=(Trail(0.3, 0.1),))
+    run = with_network(train(dataset, folder / "run", steps=1, history=3), 0.01, trail=Fading(0.3, 0.1))
     return run, export_onnx(run)
 
 

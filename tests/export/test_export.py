@@ -118,8 +118,10 @@ def test_verification_sees_padding_that_is_wrong_only_at_the_seam(huge):
 def test_the_snippet_runs_as_printed(exported):
     run, export = exported
     simulation = run.dataset()["valid"][0]
+    frames, length = simulation.read(0, 7), run.stepper.history
     given = {
-        "history": simulation.read(0, run.stepper.history)[None],
+        "history": frames[None, -length:],
+        "earlier": [frames[None, first : first + length] for first in range(7 - length)],
         "constants": simulation.constants()[None],
         "parameters": simulation.parameters()[None],
     }
@@ -127,7 +129,7 @@ def test_the_snippet_runs_as_printed(exported):
     for name in given:
         program = program.replace(f"{name} = ...", "")
     exec(program, names := dict(given))
-    *_, last = start_of(Engine(export.path, "cpu"), simulation, given["history"][0]).frames(5)
+    *_, last = start_of(Engine(export.path, "cpu"), simulation, frames).frames(5)
     np.testing.assert_allclose(names["frame"], last.values, rtol=1e-5, atol=1e-5)
 
 

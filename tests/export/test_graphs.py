@@ -21,7 +21,7 @@ from toys import smooth_noise
 CUDA_KERNELS = """
 Abs Add AveragePool Cast Clip Concat Conv ConvTranspose DepthToSpace Div Einsum Equal Erf Exp Expand
 Flatten Gather Gemm Greater Identity InstanceNormalization LayerNormalization Less MatMul Max MaxPool Min
-Mul Neg Pow Reciprocal ReduceL2 ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Resize Sigmoid
+Mul Neg Pow Reciprocal ReduceL2 ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Resize Sigmoid Sign
 Slice Softmax SpaceToDepth Split Sqrt Squeeze Sub Tanh Transpose Unsqueeze Where
 """
 CUDA_OPERATORS = set(CUDA_KERNELS.split())
@@ -49,6 +49,7 @@ def checked(model, **plan):
     torch.manual_seed(0)
     name = model if isinstance(model, str) else register(model)
     stepper = Stepper(Blueprint(FLOW, 2, ("constant",), network=NetworkPlan(name, "small", **plan)))
+    stepper.learned.fenced = False
     for parameter in stepper.parameters():  # heads start at zero, which would hide the rest
         parameter.data += 0.01 * torch.randn_like(parameter) * (not parameter.any())
     return CheckedStepper(stepper).eval()
@@ -86,10 +87,14 @@ def test_other_networks_agree_with_torch_in_operators_that_cuda_has(model, plan,
     opened = [sessions.cpu_session(graph, 1, 3)]
     if not sessions.missing_for_cuda():
         opened.append(sessions.cuda_session(graph, 3, graphs=False))
+    with torch.no_grad():
+        single = module(**inputs)
+        double = module.double()(**{name: values.double() for name, values in inputs.items()})
     for session in opened:
         found = session.run(None, {name: values.numpy() for name, values in inputs.items()})
-        for ours, theirs in zip(found, module(**inputs), strict=True):
-            np.testing.assert_allclose(ours, theirs.detach(), rtol=1e-3, atol=1e-4)
+        for ours, theirs, exact in zip(found, single, double, strict=True):
+            rounding = float((theirs - exact).abs().max())  # the KAN's cubes amplify it
+            np.testing.assert_allclose(ours, exact, rtol=1e-3, atol=1e-4 + 10 * rounding)
 
 
 def test_what_the_tracer_cannot_do_goes_through_torch_export(monkeypatch):

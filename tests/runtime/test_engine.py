@@ -98,12 +98,27 @@ def test_given_frames_that_follow_other_dynamics_fail_though_the_rollout_would_p
     assert (untested.failure, untested.misfit) == (None, None)
 
 
+def test_faint_noise_is_a_notice_and_a_smooth_error_of_its_size_is_a_failure(counter, counting):
+    given = counting([0, 0]) + 40 * np.sin(np.arange(24) * np.pi / 12, dtype=np.float32)
+    given[0, -1] += 0.3 * np.random.default_rng(0).normal(size=(16, 24))
+    given[1, -1] += 0.3
+    noisy, biased = Engine(counter(), "cpu").start(given).verdicts
+    assert (noisy.failure, [notice.check for notice in noisy.notices]) == (None, ["misfit due to noise"])
+    assert biased.failure.check == MISFIT
+
+
 def test_an_unusual_start_is_a_notice_that_moves_the_limits_unless_strict(counter, counting):
     engine, notice = Engine(counter(limit=60), "cpu"), Failure(0, "mean of u", 102, 50)
     rollout = engine.start(counting([0, 100]))
     assert [verdict.notices for verdict in rollout.verdicts] == [[], [notice]]
     assert rollout.high[:, 0].tolist() == [60, 60 + 2 * 52]
     assert [v.failure for v in engine.start(counting([0, 100]), strict=True).verdicts] == [None, notice]
+
+
+def test_a_memory_that_is_not_primed_as_in_validation_is_a_notice(counter, counting):
+    engine = Engine(counter(memory=True, misfit_limits=(9.0, 9.0)), "cpu")
+    short, enough = (engine.start(counting(frames=n)).verdicts[0].notices for n in (3, 4))
+    assert ([(notice.value, notice.limit) for notice in short], enough) == ([(3, 4)], [])
 
 
 def test_a_model_that_lost_to_persistence_says_so(counter, counting):

@@ -47,7 +47,7 @@ def _columns(stepper: Stepper) -> list[Column]:
         wanted = ["minimum", "maximum", "mean"]
         wanted += ["conservation error"] * (law is not None and stepper.history > 1 + (law == "linear"))
         wanted += ["correction"] * (law is not None or field in bounded)
-        for statistic in (*wanted, "increment", "small-scale share", "roughness", "spread"):
+        for statistic in (*wanted, "spread", "increment", "small-scale share", "roughness"):
             ahead = statistic == "correction" or (statistic == "increment" and stepper.history == 1)
             columns.append(Column(f"{statistic} of {field}", field, statistic, ahead))
     return [Column(f"tracked quantity ({tracked.label})", tracked.field, tracked.kind), *columns]
@@ -99,7 +99,7 @@ class Checks(nn.Module):
             "growing": np.array([[law == "linear"] for law in self.laws]),
             "along_x": along_x,
             "along_y": along_y.T,
-            "energies": energies.reshape(-1, 4),
+            "energies": energies.reshape(-1, 4).T,
             "units": np.array(affine)[:, 0],
             "offsets": np.array(affine)[:, 1],
         }.items():
@@ -108,8 +108,8 @@ class Checks(nn.Module):
     def forward(self, history: Tensor, step: Step) -> Tensor:
         # Scaling comes before any square, which would overflow at SI magnitudes.
         frame = (history[:, -1] - self.centre) * self.per_spread[..., None]
-        modes = (self.along_x @ frame @ self.along_y).flatten(2)
-        kinetic, variance, fine = ((modes * modes) @ self.energies).split([1, 1, 2], -1)
+        modes = (self.along_x @ frame @ self.along_y).flatten(2)[..., None]
+        kinetic, variance, fine = (self.energies @ (modes * modes)).flatten(2).split([1, 1, 2], -1)
 
         newer, older = (
             (history[:, -1], history[:, -2]) if history.shape[1] > 1 else (step[0][:, 0], history[:, 0])
