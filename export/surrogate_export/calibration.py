@@ -57,6 +57,8 @@ def calibrate(
         constant_ranges=limits.trained_ranges(extremes, limits.USUAL_RANGE_MARGIN),
         parameter_ranges=limits.trained_ranges([s.parameters() for s in trained], 0),
         misfit_limits=limits.misfit_limits(truth),
+        brisk_pace=(brisk := limits.brisk_pace(truth)),
+        brisk_misfit_limits=limits.misfit_limits(truth, brisk),
         validation=errors,
     )
 

@@ -119,9 +119,16 @@ def calibrate_checks(
     return tuple(checks), tuple(_stored(*span) for span in ranges.values())
 
 
-def misfit_limits(truth: list[TrueSample]) -> tuple[float, ...]:
+def brisk_pace(truth: list[TrueSample]) -> float:
+    """What a quarter of true frames exceed."""
+    return float(f"{np.quantile([sample.paces[:, -1] for sample in truth], 0.75):.3g}")
+
+
+def misfit_limits(truth: list[TrueSample], least_pace: float = 0.0) -> tuple[float, ...]:
     """Halfway, on a log scale, from the model's worst on true frames to having no skill at all."""
-    worst = np.nan_to_num(np.concatenate([sample.misfits for sample in truth]), nan=OPEN).max(axis=0)
+    misfits = np.nan_to_num(np.concatenate([sample.misfits for sample in truth]), nan=OPEN)
+    counted = np.concatenate([sample.paces for sample in truth]) >= least_pace / USUAL_SIZE_MARGIN
+    worst = np.where(counted | ~counted.any(axis=0), misfits, 0).max(axis=0)
     limits = np.maximum(np.sqrt(worst), MISFIT_MARGIN * worst).clip(LEAST_MISFIT, OPEN)
     return tuple(float(f"{limit:.3g}") for limit in limits)
 

@@ -11,6 +11,7 @@ from surrogate_fields.simulation import Simulation
 from surrogate_models.rollout import cases_of
 from surrogate_runtime import Engine
 from surrogate_runtime.card import Validation
+from surrogate_runtime.fit import pace
 
 # Where in a simulation starts are taken: more at first, when things change fastest.
 MOMENTS = (0, 0.03, 0.1, 0.25, 0.5, 0.75, 1)
@@ -24,6 +25,7 @@ class TrueSample:
 
     checks: Array  # (moment, window, check)
     misfits: Array  # (moment, given frames beyond the history)
+    paces: Array  # the same
 
 
 def spread_over(simulations: Sequence[Simulation]) -> list[Simulation]:
@@ -39,13 +41,15 @@ def sample_truth(engine: Engine, simulation: Simulation) -> TrueSample:
     """Start from true frames at several moments."""
     given = engine.card.history + len(engine.card.misfit_limits)
     firsts = [round(moment * (simulation.frames - given)) for moment in MOMENTS]
+    frames = np.stack([simulation.read(first, first + given) for first in firsts])
     rollout = engine.start(
-        np.stack([simulation.read(first, first + given) for first in firsts]),
+        frames,
         constants=simulation.constants(),
         parameters=simulation.parameters(),
     )
     checks = np.stack([*rollout.earlier_checks, rollout.start_checks], 1)
-    return TrueSample(checks, np.stack(rollout.misfits, 1))
+    paces = pace(frames[:, 1:], frames[:, :-1], engine.card)[:, engine.card.history - 1 :]
+    return TrueSample(checks, np.stack(rollout.misfits, 1), paces)
 
 
 def validate(engine: Engine, simulations: Sequence[Simulation]) -> tuple[Validation, list[Array]]:

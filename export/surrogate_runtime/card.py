@@ -63,6 +63,10 @@ class ModelCard:
     constant_ranges: tuple[Range, ...] = ()
     parameter_ranges: tuple[Range, ...] = ()
     misfit_limits: tuple[float, ...] = ()  # when history + 1, history + 2, ... frames are given
+    # The misfit is a share of the change, so it runs high near a steady state. Frames that change by more
+    # than `brisk_pace` of their spread are held to tighter limits.
+    brisk_pace: float = 0.0
+    brisk_misfit_limits: tuple[float, ...] = ()
     validation: Validation = Validation()
     made: dict[str, Any] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION

@@ -12,10 +12,6 @@ from .card import OPEN, ModelCard
 FINITENESS = "finiteness"
 MISFIT = "misfit to the given frames"
 STOPPED_CURE = "Check the start's units and time step, or train for longer or on data that is like it."
-_STILL = 3e-3  # of a frame's spread: a smaller change than this counts as this much
-_ROUNDING = 1e-6  # of a frame's values
-_FAINT = 0.02  # of a frame's spread
-_WHITE = 0.3  # the correlation between neighbouring cells
 
 
 @dataclass(frozen=True)
@@ -51,30 +47,6 @@ class Verdict:
         when = f"at step {failure.step}" if failure.step else "at step 0, on its given frames"
         hint = " They may have other physics, units or time step." if failure.check == MISFIT else ""
         return f"Simulation {simulation} failed {when}: {failure}.{hint}"
-
-
-@np.errstate(all="ignore")
-def misfit(predicted: Array, true: Array, before: Array, card: ModelCard) -> Array:
-    """One step's error as a share of the true change, for each of (batch, field, x, y).
-
-    0 is exact, and 1 is no better than repeating the frame `before`.
-    """
-    scales = np.array(card.field_scales)[:, None, None]
-    predicted, true, before = predicted / scales, true / scales, before / scales
-    error, change, size = (np.square(x).mean(axis=(1, 2, 3)) for x in (predicted - true, true - before, true))
-    floor = _STILL**2 * true.var(axis=(2, 3)).mean(axis=1) + _ROUNDING**2 * np.maximum(size, 1)
-    ratio: Array = np.sqrt(error / (change + floor))
-    return ratio
-
-
-@np.errstate(all="ignore")
-def is_faint_noise(predicted: Array, true: Array, card: ModelCard) -> bool:
-    """Whether the error in one frame (field, x, y) is small and white, which other dynamics' is not."""
-    scales = np.array(card.field_scales)[:, None, None]
-    error = (predicted - true) / scales
-    power = np.square(error).mean()
-    neighbours = max(abs((error * np.roll(error, 1, axis)).mean()) for axis in (1, 2))
-    return bool(power < _FAINT**2 * (true / scales).var(axis=(1, 2)).mean() and neighbours < _WHITE * power)
 
 
 @np.errstate(all="ignore")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from surrogate_fields.arrays import Array
 
-from . import guard
+from . import fit, guard
 from .card import ModelCard
 from .guard import Failure, Verdict
 from .ring import Ring
@@ -59,24 +59,20 @@ class GuardedRollout:
             checks = ring.advance(1)[0]
             if end >= given.shape[1] - max(len(self.card.misfit_limits), 1):
                 self._predicted = ring.frame(ring.position)
-                self.misfits.append(
-                    guard.misfit(self._predicted, given[:, end], given[:, end - 1], self.card)
-                )
+                self.misfits.append(fit.misfit(self._predicted, given[:, end], given[:, end - 1], self.card))
                 self.earlier_checks.append(checks)
 
     def _judge_start(self, row: int, given: Array, fixed: dict[str, Array], strict: bool) -> Verdict:
         if not all(np.isfinite(values).all() for values in (given[row], *fixed.values())):
             return Verdict(Failure(0, guard.FINITENESS))
         card, checks, low, high = self.card, self.start_checks[row], self.low[row], self.high[row]
-        verdict = Verdict(notices=list(guard.notices(checks, given.shape[1], fixed, card)))
+        verdict = Verdict()
         if self.misfits and card.misfit_limits:
-            verdict.misfit, limit = float(self.misfits[-1][row]), card.misfit_limits[len(self.misfits) - 1]
-            if not verdict.misfit <= limit:
-                value = verdict.misfit if verdict.misfit > limit else np.inf
-                if not guard.is_faint_noise(self._predicted[row], given[row, -1], card):
-                    verdict.failure = Failure(0, guard.MISFIT, value, limit)
-                    return verdict
-                verdict.notices.append(Failure(0, "misfit due to noise", value, limit))
+            value, tested = float(self.misfits[-1][row]), len(self.misfits)
+            verdict = fit.judge_fit(value, tested, self._predicted[row], given[row], card)
+        verdict.notices[:0] = guard.notices(checks, given.shape[1], fixed, card)
+        if verdict.failure:
+            return verdict
         if not ((low <= checks) & (checks <= high)).all():
             verdict.failure = guard.first_failure(0, checks, low, high, card)
             if verdict.failure.check == guard.FINITENESS:  # finite frames whose squares overflow

@@ -107,6 +107,17 @@ def test_faint_noise_is_a_notice_and_a_smooth_error_of_its_size_is_a_failure(cou
     assert biased.failure.check == MISFIT
 
 
+def test_frames_that_change_slowly_are_allowed_a_larger_misfit_with_a_notice(counter, counting):
+    engine = Engine(counter(misfit_limits=(5.0,), brisk_misfit_limits=(0.1,), brisk_pace=0.2), "cpu")
+    wave = np.sin(np.arange(24) * np.pi / 12)
+    brisk, slow = engine.start(np.concatenate([2 * counting() + size * wave for size in (4, 40)])).verdicts
+    assert (brisk.failure.check, brisk.failure.limit) == (MISFIT, 0.1)
+    assert (slow.failure, [notice.check for notice in slow.notices]) == (
+        None,
+        ["misfit to frames that change slowly"],
+    )
+
+
 def test_an_unusual_start_is_a_notice_that_moves_the_limits_unless_strict(counter, counting):
     engine, notice = Engine(counter(limit=60), "cpu"), Failure(0, "mean of u", 102, 50)
     rollout = engine.start(counting([0, 100]))
