@@ -6,7 +6,7 @@ import numpy as np
 from surrogate_fields.arrays import Array
 from surrogate_models.blueprint import Law
 from surrogate_models.parts.checks import Column
-from surrogate_runtime.card import OPEN, Check, Kind, Range
+from surrogate_runtime.card import OPEN, USUAL_SIZE_MARGIN, Check, Kind, Range
 
 from .sampling import MOMENTS, TrueSample
 
@@ -32,7 +32,6 @@ SIZES = {
 }
 RANGE_MARGIN = 0.5  # of the field's range
 USUAL_RANGE_MARGIN = 0.15
-USUAL_SIZE_MARGIN = 1.5
 MISFIT_MARGIN = 1.5
 LEAST_MISFIT = 0.02  # dynamics that are off by less than this do no harm worth stopping for
 

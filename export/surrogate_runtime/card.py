@@ -12,6 +12,7 @@ from surrogate_fields.records import parse_record, to_plain
 FORMAT_VERSION = 1
 METADATA_KEY = "surrogate"
 OPEN = 3.4e38  # a limit that every finite float32 is inside, and infinity and NaN are not
+USUAL_SIZE_MARGIN = 1.5  # a size is usual within this factor of those seen
 SKILL = 0.8  # a model with more than this share of persistence's error loses to it on some starts
 
 Range: TypeAlias = tuple[float, float]

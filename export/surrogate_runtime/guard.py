@@ -7,7 +7,7 @@ import numpy as np
 from surrogate_fields.arrays import Array
 from surrogate_fields.problem import GIVEN_FRAMES
 
-from .card import OPEN, ModelCard
+from .card import OPEN, USUAL_SIZE_MARGIN, ModelCard
 
 FINITENESS = "finiteness"
 MISFIT = "misfit to the given frames"
@@ -68,9 +68,10 @@ def limits_for(start: Array, card: ModelCard) -> tuple[Array, Array]:
         levels = (fields == name) & (kinds == "level")
         shift[:, levels] = 2 * excess[:, levels].max(axis=1, keepdims=True, initial=0) * units[levels]
 
+    # A size beyond those seen is left as much room as the most extreme of them had.
     sizes = kinds == "size"
-    shrink = np.where(sizes & (usual_low > 0), np.minimum(start / usual_low, 1), 1)
-    grow = np.where(sizes & (usual_high > 0), np.maximum(start / usual_high, 1), 1)
+    shrink = np.where(sizes & (usual_low > 0), np.minimum(start / usual_low / USUAL_SIZE_MARGIN, 1), 1)
+    grow = np.where(sizes & (usual_high > 0), np.maximum(start / usual_high * USUAL_SIZE_MARGIN, 1), 1)
     return (low * shrink - shift).clip(-OPEN, OPEN), (high * grow + shift).clip(-OPEN, OPEN)
 
 

@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 from surrogate_fields import BadInput, CheckFailed
 from surrogate_runtime import Engine, Failure, sessions
-from surrogate_runtime.card import Validation
+from surrogate_runtime.card import Check, Validation
 from surrogate_runtime.guard import MISFIT, UNSKILLED
 from surrogate_runtime.probe import SQUARE, compare_devices, cuda_obstacle
 
@@ -124,6 +124,14 @@ def test_an_unusual_start_is_a_notice_that_moves_the_limits_unless_strict(counte
     assert [verdict.notices for verdict in rollout.verdicts] == [[], [notice]]
     assert rollout.high[:, 0].tolist() == [60, 60 + 2 * 52]
     assert [v.failure for v in engine.start(counting([0, 100]), strict=True).verdicts] == [None, notice]
+
+
+def test_a_start_beyond_the_sizes_seen_keeps_their_headroom(counter, counting):
+    seen_from_3_to_10 = Check("size", "u", "size", limits=(1.0, 20.0), usual=(2.0, 15.0))
+    engine = Engine(counter(checks=(seen_from_3_to_10, Check("other", "u", "fixed"))), "cpu")
+    rollout = engine.start(counting([4, 38, -1.7]))
+    np.testing.assert_allclose(rollout.high[:, 0], [20, 80, 20])
+    np.testing.assert_allclose(rollout.low[:, 0], [1, 1, 0.1], rtol=1e-5)
 
 
 def test_a_memory_that_is_not_primed_as_in_validation_is_a_notice(counter, counting):
