@@ -13,7 +13,7 @@ from textual.widgets import Button, Static
 from .words import MUTED, lines, plain
 
 _HELP = {
-    "A surrogate learns from a solver's simulations, and then runs in its place. Enter walks the whole way": {
+    "A surrogate learns from a solver, and then runs in its place": {
         "1 Data": "Simulate a built-in system, or import your own files.",
         "2 Train": "Fit a model within a time budget. Stop and resume at will.",
         "3 Evaluate": "Score it on unseen simulations, beside the baselines.",

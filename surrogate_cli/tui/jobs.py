@@ -10,11 +10,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeAlias
 
-import psutil
 from surrogate_fields.errors import SurrogateError
 
 from . import worker
-from .worker import GRACE, LENGTH, Returned
+from .worker import GRACE, LENGTH, Returned, kill_family
 
 Call: TypeAlias = Callable[..., Any]  # picklable, and takes the keyword `report`
 
@@ -77,7 +76,7 @@ class Job:
         await self.stopping.wait()
         assert process.stdin
         process.stdin.close()
-        await asyncio.sleep(GRACE)
+        await asyncio.sleep(1.25 * GRACE)  # by now it has ended itself, unless it is stuck outside Python
         _kill(process)
 
     def _death(self, status: int) -> SurrogateError:
@@ -91,8 +90,4 @@ class Job:
 
 def _kill(process: Process) -> None:
     if process.returncode is None:
-        with suppress(psutil.NoSuchProcess):
-            leader = psutil.Process(process.pid)
-            for member in (leader, *leader.children(recursive=True)):
-                with suppress(psutil.NoSuchProcess):
-                    member.kill()
+        kill_family(process.pid)

@@ -1,10 +1,12 @@
 """What a work folder holds. Whatever cannot be read is listed with its fault."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import count
 from pathlib import Path
+from typing import TypeVar, cast
 
 from safetensors import SafetensorError, safe_open
 from surrogate_export.record import Export, read_export
@@ -16,6 +18,8 @@ from surrogate_models.runs import RECORD, WEIGHTS, RunRecord, read_run
 
 from ..command import explain_failure
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class DatasetEntry:
@@ -23,7 +27,7 @@ class DatasetEntry:
     manifest: Manifest | None = None  # None where it is damaged
     fault: SurrogateError | None = None
 
-    @property
+    @cached_property
     def dataset(self) -> Dataset | None:
         return Dataset(self.path, self.manifest) if self.manifest and not self.fault else None
 
@@ -52,9 +56,10 @@ class RunEntry:
     def dataset_path(self) -> Path | None:
         return self.record and Path(os.path.relpath(self.path.resolve() / self.record.dataset))
 
-    def beside(self, name: str) -> Path:
-        """Where a file made from this run goes: model.onnx beside run, and run-2-model.onnx beside run-2."""
-        return self.path.with_name(name if self.path.name == "run" else f"{self.path.name}-{name}")
+    @property
+    def model_path(self) -> Path:
+        """model.onnx beside run, and run-2.onnx beside run-2."""
+        return self.path.parent / ("model.onnx" if self.path.name == "run" else f"{self.path.name}.onnx")
 
 
 def as_fault(error: Exception) -> SurrogateError:
@@ -102,12 +107,12 @@ def read_run_entry(folder: Path) -> RunEntry:
     except (SurrogateError, OSError, SafetensorError) as error:
         return RunEntry(folder, fault=as_fault(error))
     try:
-        evaluation = read_evaluation(folder) if (folder / EVALUATION).exists() else None
+        evaluation = _remembered(_evaluation, folder / EVALUATION) if (folder / EVALUATION).exists() else None
         if evaluation and evaluation.run_checksum == weights:
             entry = replace(entry, evaluation=evaluation)
         if (export := read_export(folder)) and export.weights == weights:
             # The record's path is relative to wherever the export was run.
-            for path in (export.path, folder.with_name(export.path.name)):
+            for path in (export.path, folder.parent / export.path.name):
                 if path.is_file() and _checksum(path) == export.checksum[:16]:
                     return replace(entry, export=replace(export, path=path))
     except (SurrogateError, OSError) as error:
@@ -116,20 +121,25 @@ def read_run_entry(folder: Path) -> RunEntry:
 
 
 def _checksum(path: Path) -> str:
+    return _remembered(file_checksum, path)[:16]
+
+
+def _evaluation(record: Path) -> Evaluation:
+    return read_evaluation(record.parent)
+
+
+def _remembered(read: Callable[[Path], T], path: Path) -> T:
+    """The folder is scanned at each change of step, so large files are read again only once changed."""
     status = path.stat()
-    return _checksum_at(path.resolve(), status.st_size, status.st_mtime_ns)
+    return cast(T, _read_once(read, path, (status.st_ino, status.st_size, status.st_mtime_ns)))
 
 
-@lru_cache(256)
-def _checksum_at(path: Path, size: int, changed: int) -> str:
-    return file_checksum(path)[:16]
+@lru_cache(1024)
+def _read_once(read: Callable[[Path], object], path: Path, stamp: object) -> object:
+    return read(path)
 
 
 def first_free(numbered: Callable[[str], Path]) -> Path:
     """The first of `numbered("")`, `numbered("-2")` and so on that holds nothing yet."""
-    return next(path for path in map(numbered, _suffixes()) if not any(path.glob("[!.]*")))
-
-
-def _suffixes() -> Iterator[str]:
-    yield ""
-    yield from (f"-{number}" for number in range(2, 10**6))
+    places = (numbered(f"-{number}" if number > 1 else "") for number in count(1))
+    return next(path for path in places if not path.is_file() and not any(path.glob("[!.]*")))

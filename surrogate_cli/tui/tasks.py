@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from surrogate_fields.events import Progress, Reporter
+from surrogate_fields.events import Reporter
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,13 @@ def describe_model(model: Path, *, report: Reporter) -> Any:
     return Engine(model, "cpu", threads=1).card, snippet(model)
 
 
-def open_report(run: Path, out: Path, *, report: Reporter, force: bool = False) -> bool:
+def open_report(run: Path, *, report: Reporter, force: bool = False) -> str:
     """Write the HTML report, and say whether a browser took it."""
-    stage("surrogate_cli.report.run_report.write_report", run, out, report=report, force=force)
-    report(Progress("Opening the report", 1, 1))
-    return webbrowser.open(out.resolve().as_uri())
+    from ..report.run_report import write_report
+
+    page = write_report(run, force=force, report=report)
+    opened = webbrowser.open(page.resolve().as_uri())
+    return f"Opened {page}." if opened else f"Wrote {page}. No browser was found to show it."
 
 
 def sample(system: str, frames: int, settings: Any, *, report: Reporter) -> Any:

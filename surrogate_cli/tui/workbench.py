@@ -30,6 +30,8 @@ from .widgets.tables import RunTable
 from .words import GOOD, MUTED, WARNING, clock, plain, trouble
 from .workspace import Workspace
 
+PREPARE_AFTER = 0.2  # seconds before each of the other panes is mounted
+
 
 @dataclass
 class Activity:
@@ -71,13 +73,13 @@ class Workbench(Screen[None]):
     async def on_mount(self) -> None:
         await self.action_step(self.step)
         self.set_interval(0.5, self._show_progress)
-        self.call_after_refresh(self._prepare_next_pane)
+        self.set_timer(PREPARE_AFTER, self._prepare_next_pane)
 
     async def _prepare_next_pane(self) -> None:
         """The first screen does not wait for the other panes, and keys are heard between them."""
         if waiting := [step for step in STEPS if step not in self.panes]:
             await self._open(waiting[0])
-            self.call_after_refresh(self._prepare_next_pane)
+            self.set_timer(PREPARE_AFTER, self._prepare_next_pane)
 
     async def _open(self, step: str) -> Pane:
         if step not in self.panes:
@@ -171,7 +173,7 @@ class Workbench(Screen[None]):
         try:
             result = await activity.job.run(partial(self._receive, activity))
         except Stopped:
-            news = plain("Stopped. What was finished is kept, and Enter goes on from there.", WARNING)
+            news = plain("Stopped. What was finished is kept.", WARNING)
         except SurrogateError as error:
             failure, news = error, trouble(error)
             self.history += [plain(activity.job.output, MUTED)] * bool(activity.job.output)

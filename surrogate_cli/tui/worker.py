@@ -4,11 +4,16 @@ import os
 import pickle
 import signal
 import struct
+import sys
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
+from surrogate_fields.errors import SurrogateError
+
 LENGTH = struct.Struct("!Q")  # comes before each message
+NICENESS = 5  # so that a key is answered first when the job fills every core
 GRACE = 1.0  # seconds that an interrupted job has to tidy up
 
 
@@ -17,12 +22,22 @@ class Returned:
     value: object
 
 
+def kill_family(pid: int) -> None:
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        leader = psutil.Process(pid)
+        for member in (*leader.children(recursive=True), leader):
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+
+
 def _stop_when_closed(orders: int) -> None:
     """The application closes this pipe to stop the job, and the system does if the application dies."""
     os.read(orders, 1)
     os.kill(os.getpid(), signal.SIGINT)
     time.sleep(GRACE)
-    os._exit(1)
+    kill_family(os.getpid())
 
 
 def serve() -> None:
@@ -30,6 +45,8 @@ def serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # libraries print too
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if sys.platform != "win32":
+        os.nice(NICENESS)
     call, turn = pickle.load(orders), threading.Lock()
     threading.Thread(target=_stop_when_closed, args=(orders.fileno(),), daemon=True).start()
 
@@ -48,5 +65,5 @@ def serve() -> None:
 
         if (failure := explain_failure(error)) is None:
             raise
-        send(failure)
+        send(SurrogateError(failure.cause, failure.cure))  # a subclass might live beside torch
     os._exit(0)  # unloading torch takes longer than some jobs

@@ -101,20 +101,18 @@ class EvaluatePane(Pane):
 
     def action_report(self) -> None:
         if run := self.workspace.run:
-            out = run.beside("report.html")
-            news = {True: f"Opened {out}.", False: f"Wrote {out}. No browser was found to show it."}
-            call = partial(tasks.open_report, run.path, out)
-            self.post_message(
-                self.Start(Proposal("", "", ("report", run.path, "--out", out), call, end=news.get))
-            )
+            call = partial(tasks.open_report, run.path)
+            self.post_message(self.Start(Proposal("", "", ("report", run.path), call, end=lambda news: news)))
 
     def reload(self) -> None:
         self.runs.reload()
         evaluation = self.evaluation
-        if self._shown == (state := (self.workspace.run_path, evaluation)):
+        if self._shown == (state := (self.workspace.run_path, evaluation, self.screen.has_class("-narrow"))):
             return
         self._shown = state
-        header, rows = score_table(evaluation, _SCORES) if evaluation else ([WAITING], [])
+        header, rows = (
+            score_table(evaluation, BRIEF if state[-1] else _SCORES) if evaluation else ([WAITING], [])
+        )
         ours = f"bold {self.app.current_theme.primary}"
         self.scores.show(header, rows, [ours if row[1] == MODEL else "" for row in rows])
         self.player.offer(

@@ -1,5 +1,6 @@
 """The fourth step: one verified file, and the lines that run it."""
 
+import asyncio
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -10,7 +11,8 @@ from surrogate_runtime.card import ModelCard
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import ScrollableContainer, VerticalScroll
+from textual.containers import VerticalScroll
+from textual.content import Content
 from textual.widgets import Static
 
 from ...report.tables import duration, number
@@ -41,7 +43,7 @@ class ExportPane(Pane):
 
     def compose(self) -> ComposeResult:
         code, file = (
-            ScrollableContainer(self.listing, classes="card"),
+            VerticalScroll(self.listing, classes="card"),
             VerticalScroll(self.about, classes="card"),
         )
         code.border_title, file.border_title = (
@@ -57,7 +59,7 @@ class ExportPane(Pane):
             return lacking_model(run)
         if run.export:
             return move_to("rollout", f"{run.export.path} agrees with torch.")
-        out = run.beside("model.onnx")
+        out = run.model_path
         return Proposal(
             "Export",
             "Write one ONNX file, with its checks, and verify it against torch.",
@@ -96,16 +98,20 @@ class ExportPane(Pane):
 
     @work(exclusive=True, group="describe")
     async def _describe(self, export: Export) -> None:
-        from textual.highlight import highlight
-
         try:
             card, self.code = await Job(partial(tasks.describe_model, Path(export.path))).run()
         except SurrogateError as error:
             self.listing.update(trouble(error))
             return
-        self.listing.update(highlight(printable(self.code), language="python"))
+        self.listing.update(await asyncio.to_thread(_highlighted, self.code))
         self.about.update(facts(_facts(export, card)))
         self.error.show([Curve("on validation simulations", numbered(card.validation.error_by_step))])
+
+
+def _highlighted(code: str) -> Content:
+    from textual.highlight import highlight  # Pygments is slow to load
+
+    return highlight(printable(code), language="python")
 
 
 def _facts(export: Export, card: ModelCard) -> list[tuple[str, object]]:

@@ -26,7 +26,11 @@ def lacking_model(run: RunEntry | None) -> Proposal:
     return move_to("train", run.fault if run and run.fault else "There is no trained model yet.", back=True)
 
 
-class Pane(Container, can_focus=True):
+class Rest(Widget, can_focus=True):
+    """Holds the focus when no control does. On the pane itself, that would restyle everything in it."""
+
+
+class Pane(Container):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab", "settings", "Settings"),
         Binding("v", "view(1)", "View", tooltip="Show the next view of this step"),
@@ -58,7 +62,8 @@ class Pane(Container, can_focus=True):
         proposal: Proposal
 
     def __init__(self, workspace: Workspace, id: str) -> None:
-        super().__init__(id=id)
+        self._rest = Rest()
+        super().__init__(self._rest, id=id)
         self.workspace = workspace
 
     def propose(self) -> Proposal:
@@ -69,7 +74,7 @@ class Pane(Container, can_focus=True):
         raise NotImplementedError
 
     def take_focus(self) -> None:
-        self.focus()
+        self._rest.focus(scroll_visible=False)
 
     def _showing(self, kind: type[W]) -> Iterator[W]:
         """The widgets of this kind that are on display."""

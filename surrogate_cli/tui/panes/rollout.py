@@ -141,8 +141,9 @@ class RolloutPane(Pane):
             self.figures.set(STEP, f"{self.steps[-1]:,}")
             self.figures.set(SPEED, number(event.steps_per_second))
             if not self.player.film:
-                self.player.playing, self.player.at_end = True, "wait"
                 self.on_choice_changed(position=0)
+                self.player.at_end = "wait"
+                self.player.play()
                 self.post_message(self.Changed())
 
     def _end(self, checksum: str, verdict: Verdict | None) -> str | None:
@@ -167,7 +168,7 @@ class RolloutPane(Pane):
         )
         if not self.shots:
             self.player.say(plain(words, BAD))
-        return words if failure else f"{words} The model is ready to use."
+        return words if failure else f"{words} It is ready to use."
 
     def _errors(self, card: ModelCard) -> Iterator[Content]:
         if not self.shots:

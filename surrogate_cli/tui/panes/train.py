@@ -79,10 +79,15 @@ class TrainPane(Pane):
             return move_to("data", "There is nothing to train on yet.", back=True)
         if settings is None:
             return Proposal("Train", "Mend the marked setting first.")
+        damaged = (
+            space.run
+            and not space.run.record
+            and f"{space.label(space.run.path)} is damaged, and is left alone. "
+        )
         place, name = space.place_for_run(dataset, settings), space.label(dataset.path)
         if place.record and place.record.complete:
-            hint = f"{space.label(place.path)} is trained. Change a setting to train another beside it."
-            return Proposal("Next: Evaluate", hint, action="go_on")
+            hint = f"{space.label(place.path)} is trained. Change a setting to train another."
+            return Proposal("Next: Evaluate", (damaged or "") + hint, action="go_on")
         budget = (
             f"{settings.steps:,} steps"
             if settings.steps
@@ -93,11 +98,9 @@ class TrainPane(Pane):
         hint = f"Train on {name} for {budget}. You can stop and resume at any time."
         if place.record and place.record.steps:
             hint = f"Go on from step {place.record.steps:,}, or press 3 to evaluate the best so far."
-        if space.run and space.run.record is None:
-            hint = f"{space.label(space.run.path)} is damaged, and is left alone. {hint}"
         return Proposal(
             "Resume" if place.record else "Train",
-            hint,
+            (damaged or "") + hint,
             ("train", dataset.path, "--out", place.path, *arguments_for(settings)),
             partial(tasks.stage, "surrogate_models.train", dataset.path, place.path, settings),
             begin=partial(self._begin, place),
@@ -159,6 +162,9 @@ class TrainPane(Pane):
     def _end(self, _: object) -> None:
         if self.training:
             self.workspace.choose_run(self.training)
+        if not self.workspace.run:  # it failed before it had a folder; what was typed stays
+            self.workspace.choose_dataset(self.workspace.dataset_path)
+            self._show_record(self.workspace.run)
         self.training = None
 
     def _show_notes(self) -> None:

@@ -43,7 +43,11 @@ class ActionBar(VerticalGroup):
         command = Content.styled("$ ", MUTED) + plain(proposal.command) if proposal.words else Content()
         for widget, words in ((self.status, status), (self.command, command)):
             if widget.content != words:
-                widget.update(words)
+                # Laying the screen out again is slow, and is needed only where a line wraps.
+                wraps = (
+                    widget.size.height != 1 or words.cell_length > widget.size.width or "\n" in words.plain
+                )
+                widget.update(words, layout=wraps)
 
     def advance(self, progress: Progress, timing: str) -> None:
         width, share = self.status.size.width, min(1.0, progress.done / (progress.total or 1))

@@ -82,7 +82,7 @@ class Chart(PlotextPlot):
             plot.plot(*zip(*points, strict=True), marker="braille", color=Color.parse(curve.colour).rgb)
         xs, ys = zip(*(point for _, points in drawn for point in points), strict=True)
         left, right = min(xs), max(max(xs), min(xs) + 1)
-        margin = 0.03 * (max(ys) - min(ys)) or 0.03 * abs(max(ys)) or 1
+        margin = max(0.03 * (max(ys) - min(ys)), 0.02 if self.logarithmic else 1e-5 * abs(max(ys))) or 1
         low, high = min(ys) - margin, max(ys) + margin
         across = [x for x in round_ticks(left, right, self.size.width // 10) if x.is_integer()]
         plot.frame(False)
@@ -95,7 +95,7 @@ class Chart(PlotextPlot):
         return super().render()
 
     def _heights(self, low: float, high: float) -> tuple[list[float], list[str]]:
-        most = max(3, self.size.height // 3)
+        most = max(4, self.size.height // 3)
         if not self.logarithmic:
             values = round_ticks(low, high, most)
             return values, distinct(values, 4)

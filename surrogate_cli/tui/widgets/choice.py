@@ -44,7 +44,7 @@ class Choice(Widget, can_focus=True):
     def value(self, value: str) -> None:
         self.options += [value] * (value not in self.options)
         self.index = self.options.index(value)
-        self.refresh(layout=True)
+        self.refresh(layout=bool(self.caption))  # in a form, its width is fixed
 
     def offer(self, options: Sequence[str]) -> None:
         """Keeps the value, if it is still on offer."""

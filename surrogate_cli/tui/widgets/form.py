@@ -17,6 +17,7 @@ from .choice import Choice
 from .entries import Entry
 
 T = TypeVar("T")
+_INVITATION = "Tab or click to change a setting."
 
 
 class Field(Input):
@@ -42,7 +43,7 @@ class Form(Vertical, Generic[T]):
     class Changed(Message):
         pass
 
-    def __init__(self, entries: Sequence[Entry], build: Callable[[dict[str, Any]], T], **texts: str) -> None:
+    def __init__(self, entries: Sequence[Entry], build: Callable[[dict[str, Any]], T]) -> None:
         super().__init__(classes="card")
         self.border_title = "Settings"
         self.entries, self.build = {entry.key: entry for entry in entries}, build
@@ -50,11 +51,13 @@ class Form(Vertical, Generic[T]):
             e.key: Choice(list(e.choices), id=e.key) if e.choices else Field(e.placeholder, id=e.key)
             for e in entries
         }
-        self.value: T | None = None
-        self.fault: SurrogateError | None = None
-        self._rows, self._complaint, self._help = Rows(), Static(classes="fault"), Static(classes="help")
+        self._rows, self._complaint, self._help = (
+            Rows(),
+            Static(classes="fault"),
+            Static(_INVITATION, classes="help"),
+        )
         self._edited = entries[0].key
-        self._fill(texts)
+        self.value, self.fault = self._attempt(list(self.entries))
 
     def compose(self) -> ComposeResult:
         with self._rows:
@@ -73,13 +76,10 @@ class Form(Vertical, Generic[T]):
         self.check()
 
     def show(self, values: Mapping[str, object]) -> None:
-        self._fill({key: entry.write(values[key]) for key, entry in self.entries.items()})
-        self.check()
-
-    def _fill(self, texts: Mapping[str, str]) -> None:
         with self.prevent(Input.Changed):
-            for key, text in texts.items():
-                self.controls[key].value = text
+            for key, entry in self.entries.items():
+                self.controls[key].value = entry.write(values[key])
+        self.check()
 
     def check(self) -> None:
         self.value, self.fault = self._attempt(list(self.entries))
@@ -116,5 +116,8 @@ class Form(Vertical, Generic[T]):
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if entry := self.entries.get(event.widget.id or ""):
-            self._help.update(plain(entry.help))
-            self.call_after_refresh(event.widget.scroll_visible, animate=False)
+            self._help.update(plain(entry.help), layout=False)
+
+    def on_descendant_blur(self) -> None:
+        if not self.has_focus_within:
+            self._help.update(_INVITATION, layout=False)

@@ -87,16 +87,19 @@ class Picture(Widget):
         """A picture has no border or tint, and passing each cell through those would double its cost."""
         if not self.panels or self.app.no_color:
             return super().render_lines(crop)
-        strips = self._drawn()
-        return [strips[y].crop(crop.x, crop.right) for y in crop.line_range]
+        strips, blank = self._drawn(), Strip.blank(crop.width, self.rich_style)
+        return [strips[y].crop(crop.x, crop.right) if y < len(strips) else blank for y in crop.line_range]
 
     def render_line(self, y: int) -> Strip:
-        return self._drawn()[y] if self.panels else super().render_line(y)
+        if not self.panels:
+            return super().render_line(y)
+        return (
+            strips[y] if y < len(strips := self._drawn()) else Strip.blank(self.size.width, self.rich_style)
+        )
 
     def _drawn(self) -> list[Strip]:
-        if not self._strips or self._drawn_for != (self.size, self.rich_style):
-            self._drawn_for, strips = (self.size, self.rich_style), self._draw()
-            self._strips = strips + [Strip.blank(self.size.width, self.rich_style)] * self.size.height
+        if self.size and (not self._strips or self._drawn_for != (self.size, self.rich_style)):
+            self._strips, self._drawn_for = self._draw(), (self.size, self.rich_style)
         return self._strips
 
     def _draw(self) -> list[Strip]:
@@ -127,7 +130,7 @@ class Picture(Widget):
             for row in (levels[::2] * 256 + levels[1::2]).tolist()
         ]
         title = set_cell_size(printable(panel.title).center(columns), columns)
-        low, high = distinct((scale.low, scale.high))
+        low, high = distinct((scale.low, scale.high), 2 if columns >= 20 else 1)
         ramp = _COARSE[np.linspace(0, LEVELS - 1, max(0, columns - len(low + high) - 2)).astype(int)].tolist()
         swatches = (_swatch(scale.colours, level, paper) for level in ramp)
         bar = [Segment(f"{low} ", paper), *swatches, Segment(f" {high}", paper)]

@@ -10,6 +10,7 @@ from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, Vertical
 from textual.content import Content
 from textual.message import Message
+from textual.timer import Timer
 from textual.widget import Widget
 
 from ..words import MUTED, trouble
@@ -81,6 +82,7 @@ class Player(Vertical):
         super().__init__(id=id, classes=classes)
         self.film: Film | None = None
         self.position, self.playing = 0, False
+        self._clock: Timer | None = None
         self.at_end: Literal["loop", "wait", "stop"] = "loop"
         self.picture, self.scrubber = Picture(), Scrubber(self)
         self.choices = {name: Choice(caption=name, id=name) for name in choices}
@@ -89,9 +91,6 @@ class Player(Vertical):
         yield HorizontalGroup(*self.choices.values(), classes="choices")
         yield self.picture
         yield self.scrubber
-
-    def on_mount(self) -> None:
-        self.set_interval(1 / FRAMES_PER_SECOND, self._tick)
 
     def offer(self, **options: Sequence[str]) -> None:
         """A choice of one is no choice, and is hidden."""
@@ -110,17 +109,26 @@ class Player(Vertical):
         self.scrubber.refresh()
 
     def toggle(self) -> None:
-        self.playing = not self.playing
-        if self.playing and self.film and self.position == len(self.film.numbers) - 1:
+        if self.playing:
+            self.pause()
+        else:
+            self.play()
+
+    def play(self) -> None:
+        if self.film and self.position == len(self.film.numbers) - 1:
             self._go(0)
+        self.playing = True
+        self._clock = self._clock or self.set_interval(1 / FRAMES_PER_SECOND, self._tick)
         self.scrubber.refresh()
 
     def pause(self) -> None:
-        self.playing = False
+        if self._clock:
+            self._clock.stop()
+        self.playing, self._clock = False, None
         self.scrubber.refresh()
 
     def seek(self, position: int) -> None:
-        self.playing = False
+        self.pause()
         self._go(position)
 
     @property

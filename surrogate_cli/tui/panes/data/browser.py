@@ -49,7 +49,7 @@ class DatasetView(Container):
         if entry and entry.fault:
             unfinished = "It is unfinished. Choose the same system or files and settings to go on with it."
             return Proposal("Next: Train", unfinished if entry.manifest else entry.fault)
-        return move_to("train", "The data is ready. Look through it, or go on to train a model on it.")
+        return move_to("train", "The data is ready. Look through it, or go on.")
 
     def show(self, entry: DatasetEntry) -> None:
         if self.entry and (self.entry.path, self.entry.manifest) == (entry.path, entry.manifest):

@@ -35,6 +35,7 @@ class DataPane(Pane):
     def __init__(self, workspace: Workspace, id: str) -> None:
         super().__init__(workspace, id)
         self.sources = Sources(classes="card")
+        self._rest.display = False
         self.sources.border_title = "Source"
         self.system, self.files = SystemView(workspace, self._made), FilesView(workspace, self._made)
         self.browser = DatasetView(workspace)
@@ -44,7 +45,6 @@ class DataPane(Pane):
 
     def compose(self) -> ComposeResult:
         yield self.sources
-        yield from self.views.values()
 
     def take_focus(self) -> None:
         self.sources.focus()
@@ -89,6 +89,8 @@ class DataPane(Pane):
         kind, _, name = self.source.partition(":")
         for key, view in self.views.items():
             view.display = key == kind
+        if self.views[kind].parent is None:  # each is mounted when first wanted, to start sooner
+            self.mount(self.views[kind])
         if kind == "system":
             self.system.show(SYSTEMS[name])
         elif kind == "dataset":

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,7 @@ from textual.containers import Container, Horizontal
 from textual.widgets import Static
 
 from ....report.tables import duration
+from ....workflow_data import TRAINING_SIMULATIONS
 from ... import tasks
 from ...jobs import Job
 from ...proposal import Proposal
@@ -31,7 +31,6 @@ from ...workspace import Workspace
 from ..pane import Pane
 from .browser import film_of
 
-QUICK_TRAIN = 20  # as `surrogate run` makes
 SAMPLE_FRAMES = 60
 SETTLE = 0.3  # seconds without a change before a sample is simulated
 _OWN = "set-"  # begins the key of a system's own setting
@@ -41,7 +40,7 @@ def _entries(system: System) -> list[Entry]:
     general = entries_of(
         GenerateSettings,
         *("train", "valid", "test", "ood", "grid", "frames", "seed", "all_fields"),
-        train={"placeholder": str(QUICK_TRAIN), "heading": "Simulations"},
+        train={"placeholder": str(TRAINING_SIMULATIONS), "heading": "Simulations"},
         grid={"heading": "Each simulation"},
     )
     own = []
@@ -56,7 +55,7 @@ def _entries(system: System) -> list[Entry]:
 def _plan(system: System, values: dict[str, Any]) -> Plan:
     own = tuple(f"{key.removeprefix(_OWN)}={text}" for key, text in values.items() if key.startswith(_OWN))
     general = {key: value for key, value in values.items() if not key.startswith(_OWN)}
-    return Plan.of(system, GenerateSettings(**({"train": QUICK_TRAIN} | general), set=own))
+    return Plan.of(system, GenerateSettings(**({"train": TRAINING_SIMULATIONS} | general), set=own))
 
 
 class SystemView(Container):
@@ -76,6 +75,7 @@ class SystemView(Container):
 
     def on_mount(self) -> None:
         self.player.border_title = "Sample"
+        self._show_form()
 
     def show(self, system: System) -> None:
         self.about.border_title = plain(system.name)
@@ -85,10 +85,15 @@ class SystemView(Container):
         self.about.update(lines([plain(system.equation, "bold"), plain(starts, MUTED)]))
         if system.name not in self.forms:
             self.forms[system.name] = Form(_entries(system), partial(_plan, system))
-            self.row.mount(self.forms[system.name], before=0)
         self.form = self.forms[system.name]
+        if self.row.is_attached:
+            self._show_form()
+
+    def _show_form(self) -> None:
         for form in self.forms.values():
             form.display = form is self.form
+            if form.parent is None:
+                self.row.mount(form, before=0)
         self.on_form_changed()
 
     def propose(self) -> Proposal:
@@ -120,16 +125,13 @@ class SystemView(Container):
             self.player.say(plain("Simulating a sample…"))
             await asyncio.sleep(SETTLE)
             try:
-                self._samples[key] = await simulate_sample(plan)
+                settings = GenerateSettings(set=plan.settings.set, seed=plan.settings.seed)
+                self._samples[key] = await Job(
+                    partial(tasks.sample, plan.system.name, SAMPLE_FRAMES, settings)
+                ).run()
             except SurrogateError as error:
                 self.player.say(trouble(error))
                 return
         frames = self._samples[key]
         self.player.load(film_of(plan.system.fields[0], len(frames), frames.__getitem__), len(frames) // 3)
         self.post_message(Pane.Changed())
-
-
-async def simulate_sample(plan: Plan) -> Any:
-    """Frames (time, x, y) of the observed field."""
-    settings = replace(GenerateSettings(), set=plan.settings.set, seed=plan.settings.seed)
-    return await Job(partial(tasks.sample, plan.system.name, SAMPLE_FRAMES, settings)).run()

@@ -1,0 +1,181 @@
+"""How quickly the real `surrogate tui` answers, timed on what it writes to a pseudo-terminal.
+
+python benchmarks/tui_speed.py [--columns 200 --rows 60] [--steps 100] [--repeats 2] [--only start,play]
+"""
+
+import argparse
+import atexit
+import fcntl
+import os
+import pty
+import re
+import select
+import shutil
+import statistics
+import struct
+import subprocess
+import sys
+import tempfile
+import termios
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from surrogate_models.runs import read_run
+
+SURROGATE = [sys.executable, "-m", "surrogate_cli"]
+ESCAPES = re.compile(rb"\x1b\[[0-9;?<>=$]*[a-zA-Z]")
+UP = "\x1b[A"
+ENTER, TAB, DOWN, BACKSPACE, STOP, QUIT, F1 = "\r", "\t", "\x1b[B", "\x7f", "\x03", "\x11", "\x1bOP"
+
+
+class Session:
+    def __init__(self, work, columns, rows):
+        self.terminal, theirs = pty.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
+        began = time.perf_counter()
+        self.process = subprocess.Popen([*SURROGATE, "tui", work], stdin=theirs, stdout=theirs, stderr=theirs)
+        os.close(theirs)
+        atexit.register(self.process.kill)
+        self.read(30, "Next: Train|Generate")
+        self.first_screen = time.perf_counter() - began
+
+    def read(self, seconds, until=None):
+        """What is drawn in this time, or up to the pattern `until`."""
+        deadline, drawn = time.perf_counter() + seconds, bytearray()
+        while (left := deadline - time.perf_counter()) > 0:
+            if select.select([self.terminal], [], [], left)[0]:
+                chunk = os.read(self.terminal, 2**16)
+                drawn += chunk
+                if until and re.search(until.encode(), ESCAPES.sub(b"", drawn[-len(chunk) - 500 :])):
+                    return drawn
+        if until:
+            raise TimeoutError(f"'{until}' did not appear")
+        return drawn
+
+    def press(self, keys, answer, patience=30, rest=0.3):
+        """Seconds until the screen shows `answer`."""
+        began = time.perf_counter()
+        os.write(self.terminal, keys.encode())
+        self.read(patience, answer)
+        seconds = time.perf_counter() - began
+        self.read(rest)
+        return seconds
+
+    def quit(self):
+        """The processes that outlive it."""
+        family = psutil.Process(self.process.pid).children(recursive=True)
+        os.write(self.terminal, QUIT.encode())
+        with suppress(OSError):  # the terminal's other end has closed
+            self.read(10)
+        self.process.wait()
+        os.close(self.terminal)
+        return [member for member in family if member.is_running()]
+
+
+def start(work, size, options):
+    for name, folder in (("with a dataset and a run", work), ("in an empty folder", work / "empty")):
+        seconds = []
+        for _ in range(3):
+            session = Session(folder, *size)
+            seconds.append(session.first_screen)
+            session.quit()
+        yield f"First screen, {name}", f"{statistics.median(seconds):.2f} s", "1 s"
+
+
+def play(work, size, options):
+    session = Session(work, *size)
+    session.read(1)
+    for name, key, sign, unit in (("one field", "1", "", "frame"), ("three fields", "3", "truth", "step")):
+        if sign:
+            session.press(key, sign)
+        session.press(" ", unit)
+        frames = re.findall(rf"{unit} +(\d+)/".encode(), ESCAPES.sub(b"", session.read(3)))
+        yield f"Playing {name} of 64²", f"{len(set(frames)) / 3:.0f} frames/s", "20"
+    session.quit()
+
+
+def keys(work, size, options):
+    session = Session(work, *size)
+    session.press("2", "Training loss")
+    session.press(TAB, "Wall-clock")
+    session.press("9", "--minutes 9")
+    session.press(ENTER, r"step \d+, best", patience=120)
+    changes = [
+        ("1", "Source"),
+        ("3", "RMSE|Scores"),
+        ("4", "one file"),
+        ("5", "Verdict"),
+        ("2", "Training loss"),
+    ]
+    small = [
+        (TAB, "Wall-clock"),
+        ("x", "will not do"),
+        (BACKSPACE, "batch"),
+        (DOWN, "linear core\\.|Left out"),
+    ]
+    dialogs = [(F1, "learns from"), ("q", "Settings")]
+    for name, script in (("a change of step", changes * 3), ("help", dialogs * 2), ("the form", small)):
+        times = [1e3 * session.press(*stroke) for stroke in script]
+        measured = f"{statistics.median(times):.0f} ms, at worst {max(times):.0f} ms"
+        yield f"Keys while training: {name}", measured, "100 ms"
+    yield "Stopping training", f"{session.press(STOP, 'Stopped'):.2f} s", "2 s"
+    session.press(UP, "Wall-clock")
+    session.press("9", "Resume")
+    session.press(ENTER, "Starting", rest=3)
+    yield "Processes left by quitting during a job", len(session.quit()), 0
+    shutil.rmtree(work / "cdd" / "run-2")
+
+
+def train(work, size, options):
+    run, seconds = work / "cdd" / "run-2", {"command": [], "tui": []}
+    for _ in range(options.repeats):
+        surrogate("train", work / "cdd" / "dataset", "--out", run, "--steps", options.steps)
+        seconds["command"].append(read_run(run).seconds)
+        shutil.rmtree(run)
+        session = Session(work, *size)
+        session.press("2", "Training loss")
+        for key in (TAB, BACKSPACE, *[DOWN] * 5):  # empty the minutes, and go down to the steps
+            session.press(key, ".")
+        session.press(str(options.steps), f"--steps {options.steps}")
+        session.press(ENTER, "Next: Evaluate", patience=3600)
+        session.quit()
+        seconds["tui"].append(read_run(run).seconds)
+        shutil.rmtree(run)
+    command, tui = min(seconds["command"]), min(seconds["tui"])
+    measured = f"{tui:.1f} s against {command:.1f} s: {tui / command - 1:+.0%}"
+    yield f"Training {options.steps} steps, against the command", measured, "+10%"
+
+
+def surrogate(*words):
+    subprocess.run([*SURROGATE, *map(str, words)], check=True, capture_output=True)
+
+
+def prepare(work):
+    counts = ("--train", 8, "--valid", 2, "--test", 2, "--ood", 1)
+    surrogate("generate", "cdd", "--out", work / "cdd" / "dataset", *counts)
+    surrogate("train", work / "cdd" / "dataset", "--out", work / "cdd" / "run", "--minutes", 0.05)
+    surrogate("evaluate", work / "cdd" / "run")
+
+
+def main():
+    parts = {part.__name__: part for part in (start, play, keys, train)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, default in {"columns": 200, "rows": 60, "steps": 100, "repeats": 2}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--only", default=",".join(parts))
+    parser.add_argument("--work", type=Path, help="Keep the dataset and run here, for the next time.")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        work = options.work or Path(scratch)
+        if not (work / "cdd" / "run" / "evaluation.json").exists():
+            prepare(work)
+        print(f"| At {options.columns} x {options.rows} | Measured | Target |\n|---|---|---|")
+        for name in options.only.split(","):
+            for row in parts[name](work, (options.columns, options.rows), options):
+                print("| {} | {} | {} |".format(*row), flush=True)
+
+
+if __name__ == "__main__":
+    main()
