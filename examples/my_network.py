@@ -20,7 +20,7 @@ class Block(nn.Module):
 class ResNet(nn.Module):
     def __init__(self, spec):
         super().__init__()
-        width = spec.width // 2
+        width = spec.width
         self.lift = nn.Conv2d(spec.inputs, width, 1)
         self.body = nn.Sequential(*(Block(width, spec.boundaries) for _ in range(3)))
         self.head = nn.Conv2d(width, spec.outputs, 1)

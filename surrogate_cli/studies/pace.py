@@ -23,7 +23,7 @@ def measure_pace(job: tuple[Problem, TrainSettings]) -> Pace:
     device, printed = choose_device(settings.device), settings.recipe == "paper"
     perceptual = PerceptualLoss().to(device) if printed else None  # fetched here once, not by every run
     gpu, fields = device.type == "cuda", len(problem.fields)
-    batch = settings.batch or (paper.BATCH if printed else default.BATCH * (8 if gpu else 1))
+    batch = settings.batch or (paper.BATCH if printed else default.GPU_BATCH if gpu else default.BATCH)
     samples = batch if gpu else min(batch, CPU_SAMPLES)
     full = settings.size == "paper" or (printed and gpu and settings.size == "auto")
     spec = NetworkSpec(

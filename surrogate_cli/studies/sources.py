@@ -74,7 +74,9 @@ def _planned(name: str, settings: GenerateSettings, folder: Path) -> Source:
     plan = Plan.of(name, settings)
     label = plan.system.name
     path, system = folder / "datasets" / default_folder(label).name, None if plan.file else label
-    return Source(label, path, plan.problem, plan.counts, settings.frames, [], system, (name, settings))
+    held = read_manifest(path).counts if (path / MANIFEST).exists() else {}  # generating never removes any
+    counts = {split: max(count, held.get(split, 0)) for split, count in plan.counts.items()}
+    return Source(label, path, plan.problem, counts, settings.frames, [], system, (name, settings))
 
 
 def _existing(name: str) -> Source:

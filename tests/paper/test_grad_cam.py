@@ -37,9 +37,9 @@ def test_the_command_follows_every_block_by_epoch(heat, tmp_path):
     result = CliRunner().invoke(build_app(), ["explain", str(tmp_path), "--json"])
     found = json.loads(result.stdout)
     assert (found["unit"], found["moments"]) == ("epoch", pytest.approx([4 / 3, 8 / 3, 4]))
-    assert list(found["means"]) == ["d0", "d1", "d2", "u0", "u1"]
+    assert list(found["means"]) == ["d0", "d1", "u0", "u1"]
     assert all(len(set(means)) == 3 and 0 < min(means) < 1 for means in found["means"].values())
-    assert (tmp_path / "explain.html").read_text().count('class="field') == 2 + 5 * 3
+    assert (tmp_path / "explain.html").read_text().count('class="field') == 2 + 4 * 3
 
 
 def test_a_transformer_without_snapshots(heat, tmp_path):

@@ -78,7 +78,7 @@ def test_periodic_parts_commute_with_shifts_by_their_stride(boundaries, equivari
         shift_error(build_network("me-unet", spec), x, (4, 12)),
         shift_error(build_network("kan-unet", spec), x / 4, (4, 12)),
         shift_error(build_network("afno", spec).head, x, (1, 3)),
-        shift_error(build_network("pde-transformer", spec).down[0], torch.randn(1, 16, 16, 24), (8, 8)),
+        shift_error(build_network("pde-transformer", spec).down[0], torch.randn(1, 8, 16, 24), (8, 8)),
     ]
     assert [error < 1e-4 for error in errors] == [equivariant] * 5
 
@@ -134,7 +134,7 @@ def test_any_grid_and_channels(model, grid):
 
 @pytest.mark.parametrize("model", [*NETWORKS, "five levels"])
 def test_each_network_learns_a_small_problem(model):
-    rng, spec = np.random.default_rng(0), NetworkSpec(1, 1, (16, 16), PERIODIC, width=16)
+    rng, spec = np.random.default_rng(0), NetworkSpec(1, 1, (16, 16), PERIODIC)
     network = UNet(spec, (8,) * 6) if model == "five levels" else build_network(model, spec)
     fields = torch.tensor(
         np.array([[smooth_noise(rng, (16, 16), 2) / 3] for _ in range(328)]), dtype=torch.float32

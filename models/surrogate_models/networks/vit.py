@@ -28,7 +28,7 @@ class Attention(nn.Module):
 class ViT(nn.Module):
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
-        width, heads = (768, 8) if spec.size == "paper" else (2 * spec.width, 4)
+        width, heads = (768, 8) if spec.size == "paper" else (4 * spec.width, 4)
         self.patches = Patches(spec, width, PATCH)
         self.positions = nn.Parameter(INITIAL_SCALE * torch.randn(width, *self.patches.tokens))
         self.body = nn.Sequential(*(Block(width, Attention(width, heads)) for _ in range(DEPTHS[spec.size])))
