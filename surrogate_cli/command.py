@@ -19,6 +19,8 @@ from typer.core import TyperCommand
 
 from .terminal import Terminal
 
+DEVICE_VARIABLE = "SURROGATE_DEVICE"  # the default of every --device
+
 Force = Annotated[bool, typer.Option("--force", help="Replace an earlier result that was made differently.")]
 RunFolder = Annotated[
     Path | None,
@@ -61,7 +63,10 @@ def _options(settings: type) -> dict[str, inspect.Parameter]:
     hints, parameters = get_type_hints(settings), {}
     for flag, field in options_of(settings).items():
         repeated = get_origin(hints[field.name]) is tuple
-        declared = typer.Option(flag, help=field.metadata["help"], metavar=field.metadata["metavar"])
+        variable = DEVICE_VARIABLE if flag == "--device" else None
+        declared = typer.Option(
+            flag, help=field.metadata["help"], metavar=field.metadata["metavar"], envvar=variable
+        )
         annotation = Annotated[list[str] | None if repeated else hints[field.name], declared]  # type: ignore[valid-type]
         parameters[field.name] = _keyword(field.name, annotation, None if repeated else field.default)
     return parameters

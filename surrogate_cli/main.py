@@ -1,11 +1,10 @@
 """The `surrogate` command."""
 
 import importlib
-import importlib.util
 
 import typer
 
-from .command import as_typer_command
+from .command import Command, as_typer_command
 
 # Each is the function `command` in commands/<name>.py.
 COMMANDS = (
@@ -35,10 +34,8 @@ def build_app() -> typer.Typer:
         """Fast, checked, learned stand-ins for 2D PDE solvers. Start with `surrogate run cdd`."""
 
     for name in COMMANDS:
-        if not importlib.util.find_spec(f"{__package__}.commands.{name}"):  # SCAFFOLD
-            continue  # SCAFFOLD
         module = importlib.import_module(f"{__package__}.commands.{name}")
-        app.command(name.rstrip("_"))(as_typer_command(module.command))
+        app.command(name.rstrip("_"), cls=Command)(as_typer_command(module.command))
     return app
 
 

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ..command import Quantity, RunFolder, chosen_run
+from ..command import DEVICE_VARIABLE, Quantity, RunFolder, chosen_run
 from ..terminal import Terminal
 
 
@@ -17,7 +17,9 @@ def command(
         list[str] | None, typer.Option(metavar="NAME", help="Score this split only. May be repeated.")
     ] = None,
     quantity: Quantity = None,
-    device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to compute.")] = "auto",
+    device: Annotated[
+        Literal["auto", "cpu", "cuda"], typer.Option(help="Where to compute.", envvar=DEVICE_VARIABLE)
+    ] = "auto",
 ) -> object:
     """Score rollouts on the test and OOD splits, beside the baselines."""
     folder = chosen_run(run, terminal)

@@ -38,6 +38,7 @@ def command(
 
     options = given_options(context, generating, importing, training)
     if repeat is None:
+        options["device"] = training.device  # it may come from the environment
         result = workflow.run_all(
             source or [], out, quantity=quantity, force=force, report=terminal, **options
         )

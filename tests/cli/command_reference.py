@@ -19,6 +19,7 @@ OPENING = """# Commands
 - The same command again resumes or reuses its own result. Anything else is replaced only with `--force`.
 - Every command takes `--json`: one JSON object on stdout and nothing else there. A failure adds
   `"error": {"cause": ..., "cure": ...}`. Progress and messages always go to stderr.
+- The environment variable `SURROGATE_DEVICE` is the default of every `--device`.
 - `run` takes the options of `generate` for a system, those of `import` for files, and those of `train`
   always. `--seed` seeds both the data and the training. An option that does not apply is refused.
 

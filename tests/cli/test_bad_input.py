@@ -1,5 +1,6 @@
 """Each kind of bad input exits 2 with its cause and cure."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,19 @@ def test_bad_input(command, said):
 def test_a_missing_gpu_is_noticed_before_any_data_is_made():
     assert "surrogate doctor" in refusal("run", "cdd", "--device", "cuda")
     assert not Path("surrogate-work").exists()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+@pytest.mark.parametrize(
+    "command",
+    ["run cdd", "train kept/dataset", "evaluate kept", "rollout kept/model.onnx --from kept/dataset"],
+)
+def test_the_environment_gives_the_default_device(command, monkeypatch):
+    shutil.copytree(Path(__file__).parents[1] / "faults" / "kept" / "format-1", "kept")
+    monkeypatch.setenv("SURROGATE_DEVICE", "cuda")
+    assert "use --device cpu" in refusal(*command.split())
+    if command.startswith("evaluate"):
+        surrogate(*command.split(), "--device", "cpu")
 
 
 def test_what_does_not_fit_a_dataset_or_a_run(tmp_path):

@@ -16,6 +16,7 @@ import tempfile
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
@@ -23,6 +24,7 @@ from unittest import mock
 os.environ["OMP_NUM_THREADS"] = "1"  # a pool of threads would not survive a fork
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+import psutil
 from cli.invoking import TINY_NETWORK, save_simulations
 from surrogate_export import export_onnx
 from surrogate_fields import BadInput, import_files, open_dataset
@@ -81,6 +83,12 @@ def stages(root):
     }
 
 
+def is_alive_in(group, process):
+    with suppress(ProcessLookupError, psutil.NoSuchProcess):
+        return os.getpgid(process.pid) == group and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
 def was_killed(run, out, rename=None, seconds=None):
     """Run in a child, which dies with all its workers before that rename or after those seconds."""
     child = os.fork()
@@ -104,6 +112,8 @@ def was_killed(run, out, rename=None, seconds=None):
         time.sleep(seconds)
         os.killpg(child, signal.SIGKILL)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    while any(is_alive_in(child, process) for process in psutil.process_iter()):
+        time.sleep(0.01)  # a killed worker holds its files until the system has cleared it away
     assert status in (0, -signal.SIGKILL), f"{out}: exit status {status}"
     return status != 0
 

@@ -14,7 +14,7 @@ def test_two_processes_learn_what_one_does(heat, tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     torchrun = "-m torch.distributed.run --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0"
     command = [sys.executable, *torchrun.split(), "--local-addr", "127.0.0.1", "-m", "surrogate_cli", "train"]
-    words = [heat, *QUICKLY, "--without", "soap", "--out", tmp_path / "two", "--json"]
+    words = [heat, *QUICKLY, "--without", "soap", "--batch", "4", "--out", tmp_path / "two", "--json"]
     done = subprocess.run([*command, *words], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["complete"]  # one object, not one a process
@@ -25,7 +25,7 @@ def test_two_processes_learn_what_one_does(heat, tmp_path, monkeypatch):
 
     two = torch.nn.utils.parameters_to_vector(load_run(tmp_path / "two").stepper.parameters())
     # Half the batch is what either process would have learned from, had they not shared gradients.
-    assert (two - weights("one")).norm() < (two - weights("half", batch=2)).norm() / 10
+    assert (two - weights("one", batch=4)).norm() < (two - weights("half", batch=2)).norm() / 10
 
 
 def test_run_is_not_for_torchrun(monkeypatch, tmp_path):

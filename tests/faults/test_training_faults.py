@@ -49,7 +49,8 @@ def test_sigterm_keeps_the_work_and_the_same_command_ends_the_same(training, bef
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda data: data[: len(data) // 2], lambda data: b"", lambda data: data[::-1]]
+    "damage",
+    [lambda data: data[: len(data) // 2], lambda data: b"", lambda data: data[:-1] + bytes([data[-1] ^ 1])],
 )
 def test_a_damaged_checkpoint_is_named_and_nothing_is_lost(training, before_each_update, tmp_path, damage):
     before_each_update(stop_at_update_6)
