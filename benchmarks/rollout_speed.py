@@ -307,7 +307,7 @@ def footprint(run, model, options, folder):
     peaks = [measured(f"{n:,} steps", one, "--steps", n, "--every", 100)[1] for n in (1000, options.steps)]
     missed += ["memory grows with the steps"] * (peaks[1] > 1.1 * peaks[0])
     peaks = []
-    for count in (100, options.starts):
+    for count in (1000, options.starts):
         np.save(many, np.broadcast_to(start, (count, *start.shape)))
         words = ("--steps", 10, "--keep", "last", "--summary", folder / "out.csv")
         peaks.append(measured(f"{count:,} starts of 10 steps", many, *words)[1])

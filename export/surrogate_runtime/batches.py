@@ -82,6 +82,7 @@ class Batches:
         keeping = store if settings.keep == "all" else None
         stride = 1 if scores else settings.every if keeping else settings.steps + 1
 
+        self._show(batch[0])
         began = time.perf_counter()
         while rollout.step < settings.steps and rollout.good.any():
             for frame in rollout.frames(min(LONGEST_BLOCK, settings.steps - rollout.step), stride):

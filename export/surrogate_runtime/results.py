@@ -67,8 +67,8 @@ class RolloutResult:
         passed = self.simulations - self.failed
         speed = f", at {self.seconds_per_step * 1e3:.3g} ms a step" if self.seconds_per_step else ""
         lines = [
-            f"{passed:,} of {self.simulations:,} simulations passed every check for {self.steps:,} steps "
-            f"on the {'GPU' if self.device == 'cuda' else 'CPU'}{speed}.",
+            f"{passed:,} of {_counted(self.simulations, 'simulation')} passed every check for "
+            f"{_counted(self.steps, 'step')} on the {'GPU' if self.device == 'cuda' else 'CPU'}{speed}.",
             f"Error to expect: {self._expectation()}.",
         ]
         if self.rmse is not None:
@@ -114,8 +114,10 @@ class RolloutResult:
         if self.expected_rmse is None:
             reason = "no simulation passed" if self.failed == self.simulations else "validation diverged"
             return f"unknown, {'after an unusual start' if self.unusual else f'since {reason}'}"
-        basis = (
-            f"{self.validation_simulations} validation simulation{'s' * (self.validation_simulations > 1)}"
-        )
-        others = f"; unknown for the {self.unusual:,} unusual starts" if self.unusual else ""
-        return f"RMSE {self.expected_rmse:.3g} over {self.steps:,} steps, from {basis}{others}"
+        basis = _counted(self.validation_simulations, "validation simulation")
+        others = f"; unknown for the {_counted(self.unusual, 'unusual start')}" if self.unusual else ""
+        return f"RMSE {self.expected_rmse:.3g} over {_counted(self.steps, 'step')}, from {basis}{others}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -9,11 +9,12 @@ from surrogate_export.verification import Comparison
 from surrogate_fields import BadInput
 from surrogate_fields.events import Progress
 from surrogate_fields.scores import tracked_quantity
-from surrogate_models import evaluate, load_run
+from surrogate_models import evaluate, load_run, train
 from surrogate_models.parts.checks import CheckedStepper
 from surrogate_runtime import Engine, rollout, sessions
 from surrogate_runtime.guard import MISFIT
 from surrogate_runtime.probe import compare_devices
+from toys import drifting_heat, write_dataset
 
 
 def start_of(engine, simulation, frames):
@@ -76,6 +77,17 @@ def test_another_time_step_noise_and_a_broken_law_fail_at_once(huge):
         assert start_of(engine, simulation, given).verdicts[0].failure.check == MISFIT
     leaking = frames[:3] + np.array([0, 0, 1e15])[:, None, None, None]
     assert start_of(engine, simulation, leaking).verdicts[0].failure.check == "conservation error of u"
+
+
+def test_a_faint_field_on_a_large_offset_beside_a_flat_one_passes(tmp_path):
+    def simulate(rng):
+        faint = 1e4 + 0.01 * drifting_heat(rng)
+        return np.concatenate([faint, np.full_like(faint, 3)], axis=1)
+
+    run = train(write_dataset(tmp_path / "dataset", simulate), tmp_path / "run", steps=1)
+    result = rollout(export_onnx(run).path, tmp_path / "dataset", tmp_path / "out.npy", after=6, steps=13)
+    assert (result.failures, result.simulations) == ({}, 2)
+    assert result.rmse <= result.persistence_rmse
 
 
 def test_the_same_weights_give_the_same_bytes_without_the_test_split(huge, tmp_path, monkeypatch):

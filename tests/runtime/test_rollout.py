@@ -224,5 +224,5 @@ def test_rollout_and_doctor_work_in_a_deployment(counter, counting):
     counter()
     finished = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
     assert finished.returncode == 0, finished.stderr
-    assert "1 of 1 simulations passed" in finished.stdout
+    assert "1 of 1 simulation passed" in finished.stdout
     assert "counter: u on 16 x 24" in finished.stdout and "Install torch" in finished.stdout
