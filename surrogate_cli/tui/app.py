@@ -56,7 +56,9 @@ class SurrogateApp(App[None]):
         elif (proposal := bench.pane.propose()).possible:
             yield SystemCommand(proposal.label, "The same as Enter", bench.action_go)
         for number, step in enumerate(STEPS, 1):
-            yield SystemCommand(f"Go to {step.title()}", f"Step {number}", partial(bench.action_step, step))
+            yield SystemCommand(
+                f"{number} {step.title()}", "Go to this step", partial(bench.action_step, step)
+            )
         for title, help, step, action in (
             ("Import files", "Make a dataset from your own simulations", "data", "browse"),
             (

@@ -85,7 +85,7 @@ class Job:
             cause = f"The job was ended by signal {-status} ({signal.strsignal(-status)}){hint}."
             return SurrogateError(cause, "What was finished is kept; start it again to go on.")
         last_words = self.output.rpartition("\n")[2][:300] or f"it ended early with status {status}"
-        return SurrogateError(f"The job crashed: {last_words}", "The log (L) has the details.")
+        return SurrogateError(f"The job crashed: {last_words}", "Press l for the details.")
 
 
 def _kill(process: Process) -> None:

@@ -54,7 +54,7 @@ class RunEntry:
 
     @property
     def dataset_path(self) -> Path | None:
-        return self.record and Path(os.path.relpath(self.path.resolve() / self.record.dataset))
+        return Path(os.path.relpath(self.path.resolve() / self.record.dataset)) if self.record else None
 
     @property
     def model_path(self) -> Path:

@@ -126,7 +126,10 @@ class Workbench(Screen[None]):
         subject = space.run_path or space.dataset_path
         done = [step for step, result in zip(STEPS, reached, strict=True) if result]
         self.steps.show(
-            self.step, done, self.activity and self.activity.step, space.label(subject) if subject else ""
+            self.step,
+            done,
+            self.activity.step if self.activity else None,
+            space.label(subject) if subject else "",
         )
         if not self.activity:
             proposal = self.pane.propose()

@@ -4,7 +4,6 @@ import os
 import pickle
 import signal
 import struct
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -13,7 +12,6 @@ from dataclasses import dataclass
 from surrogate_fields.errors import SurrogateError
 
 LENGTH = struct.Struct("!Q")  # comes before each message
-NICENESS = 5  # so that a key is answered first when the job fills every core
 GRACE = 1.0  # seconds that an interrupted job has to tidy up
 
 
@@ -45,8 +43,6 @@ def serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # libraries print too
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    if sys.platform != "win32":
-        os.nice(NICENESS)
     call, turn = pickle.load(orders), threading.Lock()
     threading.Thread(target=_stop_when_closed, args=(orders.fileno(),), daemon=True).start()
 

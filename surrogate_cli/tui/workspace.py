@@ -37,7 +37,7 @@ class Workspace:
     @property
     def dataset(self) -> Dataset | None:
         entry = self._dataset_at(self.dataset_path)
-        return entry and entry.dataset
+        return entry.dataset if entry else None
 
     @property
     def run(self) -> RunEntry | None:

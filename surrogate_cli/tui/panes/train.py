@@ -28,6 +28,8 @@ from ..workspace import Workspace
 from .pane import Pane
 
 REDRAW = 2.0  # seconds between drawings of the loss, each of which is taken from training
+WAITING = "The model's prediction appears here while it trains."
+FINISHED = "Evaluate shows this run's predictions."
 STEP, SPEED, LEFT, BEST = "step", "steps/s", "time left", "best RMSE"
 
 _FIRST = ("minutes", "model", "recipe", "device")
@@ -48,7 +50,7 @@ class TrainPane(Pane):
         super().__init__(workspace, id)
         ordered = sorted(_ENTRIES, key=lambda entry: (*_FIRST, entry.key).index(entry.key))
         self.form = Form(ordered, lambda values: TrainSettings(**values))
-        self.figures, self.picture, self.notes = Figures(STEP, SPEED, LEFT, BEST), Picture(), Static()
+        self.figures, self.picture, self.notes = Figures(STEP, SPEED, LEFT, BEST), Picture(WAITING), Static()
         self.loss, self.validation = Chart("Training loss"), Chart("Validation rollout RMSE")
         self.runs = RunTable(workspace, scores=False)
         self.preview = Container(self.picture, classes="card")
@@ -70,7 +72,6 @@ class TrainPane(Pane):
         yield Vertical(self.figures, self.deck)
 
     def on_mount(self) -> None:
-        self.picture.say(plain("The model's prediction appears here while it trains."))
         self.set_interval(REDRAW, self._follow)
 
     def propose(self) -> Proposal:
@@ -126,9 +127,10 @@ class TrainPane(Pane):
 
     def _show_record(self, run: RunEntry | None) -> None:
         self.record = record = run.record if run else None
-        if (run and run.path) != self._shown:
-            self.picture.say(plain("The model's prediction appears here while it trains."))
-        self._shown, points = run and run.path, record.curve if record else ()
+        if (path := run.path if run else None) != self._shown:
+            self.picture.say(plain(FINISHED if record and record.complete else WAITING))
+            self.preview.border_subtitle = None
+        self._shown, points = path, record.curve if record else ()
         self.curves["loss"] = [(point.step, point.loss) for point in points]
         self.curves["validation"] = [(p.step, p.validation) for p in points if p.validation is not None]
         self.said = [str(run.fault)] if run and run.fault else list(record.findings if record else ())

@@ -17,7 +17,7 @@ class ActionBar(VerticalGroup):
         self.button = Button("", id="go", compact=True, variant="primary")
         self.button.can_focus, self.button.active_effect_duration = False, 0
         self.status, self.command = Static(id="status"), Static(id="command")
-        self.command.tooltip = "The same from a shell. Press C to copy it."
+        self.command.tooltip = "The same from a shell. Press c to copy it."
 
     def compose(self) -> ComposeResult:
         yield HorizontalGroup(self.button, self.status)

@@ -50,7 +50,7 @@ def entries_of(settings: type, *keys: str, **changes: Mapping[str, Any]) -> list
         kinds = (get_origin(hint), hint, *get_args(hint))
         choices: dict[str, object] = {"no": False, "yes": True} if hint is bool else {}
         if get_origin(hint) is Literal:
-            choices = {value: value for value in (default, *get_args(hint))}
+            choices = {str(value): value for value in (default, *get_args(hint))}
         example = f" As {option.metadata['metavar']}." if len(option.metadata["metavar"] or "") > 4 else ""
         help = re.sub(r"\s*\[default: [^]]*\]", "", option.metadata["help"])
         worked_out: dict[str, Any] = {

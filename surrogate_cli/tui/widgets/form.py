@@ -1,6 +1,7 @@
 """Settings that are checked as they are typed, with each fault explained under its entry."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from textwrap import wrap
 from typing import Any, ClassVar, Generic, TypeVar
 
 from surrogate_fields.errors import SurrogateError
@@ -17,6 +18,7 @@ from .choice import Choice
 from .entries import Entry
 
 T = TypeVar("T")
+NARROWEST = 20  # columns
 _INVITATION = "Tab or click to change a setting."
 
 
@@ -88,7 +90,10 @@ class Form(Vertical, Generic[T]):
             control.set_class(key == culprit, "-wrong")
         self._complaint.display = bool(self.fault)
         if self.fault and culprit:
-            self._complaint.update(plain(self.fault))
+            self._complaint.update(words := plain(self.fault))
+            # A grid would measure it at the width of its first column alone.
+            width = max(self._rows.size.width - 1, NARROWEST)
+            self._complaint.styles.height = len(wrap(words.plain, width, break_on_hyphens=False))
             self._rows.move_child(self._complaint, after=self.controls[culprit])
             self.call_after_refresh(self._complaint.scroll_visible, animate=False)
         self.post_message(self.Changed())

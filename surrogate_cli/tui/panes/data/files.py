@@ -40,7 +40,9 @@ class FilesView(Container):
         super().__init__()
         self.workspace, self.made = workspace, made
         self.location = Field("a file, folder or pattern", id="location")
-        self.form = Form(entries_of(ImportSettings), lambda values: ImportSettings(**values))
+        self.form = Form(
+            entries_of(ImportSettings, field={"placeholder": "all"}), lambda values: ImportSettings(**values)
+        )
         self.reading = Static(plain(_INVITATION, MUTED))
         self.understood: tasks.Reading | SurrogateError | None = None
 
@@ -113,7 +115,9 @@ class FilesView(Container):
                 self.understood = reading = await Job(
                     partial(tasks.read_files, self.path, self.form.value)
                 ).run()
-                self.reading.update(facts(map(_row, reading.lines)))
+                rows = [_row(line) for line in reading.lines]
+                flowing = Text("\n").join(Text.assemble(f"{heading}: ", text) for heading, text in rows)
+                self.reading.update(flowing if self.screen.has_class("-narrow") else facts(rows))
             except SurrogateError as error:
                 self.understood = error
                 self.reading.update(trouble(error))

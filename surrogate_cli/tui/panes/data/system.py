@@ -43,7 +43,7 @@ def _entries(system: System) -> list[Entry]:
         train={"placeholder": str(TRAINING_SIMULATIONS), "heading": "Simulations"},
         grid={"heading": "Each simulation"},
     )
-    own = []
+    own: list[Entry] = []
     for name, setting in system.settings.items():
         unit = f" ({setting.unit})" if setting.unit else ""
         varies = "" if setting.whole else " LOW..HIGH draws a value for each simulation."
@@ -55,7 +55,8 @@ def _entries(system: System) -> list[Entry]:
 def _plan(system: System, values: dict[str, Any]) -> Plan:
     own = tuple(f"{key.removeprefix(_OWN)}={text}" for key, text in values.items() if key.startswith(_OWN))
     general = {key: value for key, value in values.items() if not key.startswith(_OWN)}
-    return Plan.of(system, GenerateSettings(**({"train": TRAINING_SIMULATIONS} | general), set=own))
+    general.setdefault("train", TRAINING_SIMULATIONS)
+    return Plan.of(system, GenerateSettings(**general, set=own))
 
 
 class SystemView(Container):
@@ -97,7 +98,7 @@ class SystemView(Container):
         self.on_form_changed()
 
     def propose(self) -> Proposal:
-        plan = self.form and self.form.value
+        plan = self.form.value if self.form else None
         if plan is None:
             return Proposal("Generate", "Mend the marked setting first.")
         name, source = plan.system.name, to_plain(plan.source)
@@ -114,7 +115,7 @@ class SystemView(Container):
         )
 
     def on_form_changed(self) -> None:
-        plan = self.form and self.form.value
+        plan = self.form.value if self.form else None
         if plan and (wanted := (plan.system.name, plan.settings.set, plan.settings.seed)) != self._wanted:
             self._wanted = wanted
             self._show_sample(plan, wanted)

@@ -1,0 +1,129 @@
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+from surrogate_fields import open_dataset
+from surrogate_models import runs
+from toys import drifting_heat
+
+from surrogate_cli.tui.workspace import Workspace
+
+pytestmark = pytest.mark.usefixtures("staged")
+
+
+async def test_a_wrong_entry_is_explained_in_place_and_blocks_the_job(furnished, using):
+    async with using() as user:
+        await user.press("2", "tab")
+        await user.type("-1")
+        rows = user.screen.splitlines()
+        below = rows[next(number for number, row in enumerate(rows) if "│ minutes" in row) + 1]
+        assert "--minutes cannot be -1" in below
+        assert not user.bench.pane.propose().possible
+        await user.press("ctrl+u", "2")
+        assert (
+            user.command
+            == "surrogate train surrogate-work/toy/dataset --out surrogate-work/toy/run-3 --minutes 2.0"
+        )
+        await user.press("backspace", "1", "enter")  # the settings of run-2, which is not trained again
+        assert (user.bench.step, user.app.workspace.run_path.name) == ("evaluate", "run-2")
+
+
+async def test_a_stopped_run_is_resumed_with_its_own_settings(furnished, empty, using):
+    folder = empty / "toy" / "run-2"
+    runs.write_run(folder, replace(runs.read_run(folder), complete=False))
+    async with using() as user:
+        await user.press("2")
+        assert user.button == "Resume"
+        assert user.command.endswith("run-2 --minutes 1.0")
+
+
+async def test_names_show_as_typed(furnished, empty, using):
+    (empty / "toy").rename(empty / "[red]x")
+    (empty / "[red]x" / "run-2").rename(empty / "[red]x" / "[b]\x1by")
+    async with using((200, 60)) as user:
+        assert user.screen.count("[red]x") == 3  # the subject, the list and the picture's title
+        await user.press("3")
+        assert "[red]x/[b]�y" in user.screen
+        assert "\x1b" not in user.screen
+        await user.press("5")
+        assert user.command.startswith("surrogate rollout 'surrogate-work/[red]x/model.onnx'")
+
+
+@pytest.mark.parametrize("file", [runs.RECORD, runs.WEIGHTS])
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:30])])
+def test_a_damaged_run_is_listed_as_damaged(furnished, empty, file, harm):
+    harm(empty / "toy" / "run" / file)
+    assert {run.path.name: run.state for run in Workspace(empty).runs} == {
+        "run": "damaged",
+        "run-2": "evaluated",
+    }
+
+
+def test_results_of_earlier_weights_are_not_shown(furnished, empty):
+    assert Workspace(empty).run.state == "exported"
+    save_file({"weight": np.zeros(3)}, empty / "toy" / "run" / runs.WEIGHTS)
+    run = Workspace(empty).run
+    assert (run.state, run.evaluation, run.export) == ("trained", None, None)
+
+
+async def test_damage_is_explained_on_every_step(furnished, empty, using):
+    (empty / "toy" / "run-2" / runs.RECORD).write_text("{")
+    (empty / "toy" / "run" / "evaluation.npz").write_text("no archive")
+    next((furnished.path / "data" / "train").iterdir()).write_text("no HDF5")
+    shutil.copytree(furnished.path, empty / "other" / "dataset")
+    (empty / "other" / "dataset" / "surrogate.json").write_text("[]")
+    async with using((200, 60)) as user:
+        assert "other damaged" in user.screen
+        assert "cannot be read" in user.screen
+        await user.press("3")
+        assert "A file is damaged" in user.screen
+        user.bench.pane.runs.focus()
+        await user.press("down")
+        assert "run.json is damaged" in user.status
+        for key in "452":
+            await user.press(key)
+        assert "run-2 is damaged" in user.status
+
+
+async def test_files_are_read_corrected_and_imported(empty, using):
+    rng = np.random.default_rng(0)
+    np.save("[red]x.npy", np.stack([drifting_heat(rng, (16, 24))[:, 0] for _ in range(5)]))
+    async with using((200, 60)) as user:
+        await user.press("end", "tab")
+        await user.type("no")
+        assert not user.bench.pane.propose().possible
+        files = user.bench.pane.files
+        files.location.value, files.form.controls["boundary"].value = "[red]x.npy", "wall"
+        await user.settle()
+        assert "16 x 24" in user.screen
+        await user.press("enter")
+        assert user.button == "Next: Train"
+        assert open_dataset(user.app.workspace.dataset_path).problem.boundaries == ("wall", "wall")
+
+
+async def test_scrubbing_shows_the_frame_that_it_names(furnished, using):
+    async with using() as user:
+        player = user.bench.pane.visible_player
+        await user.press("s", "s", "n", "right", "right", "right", "left")
+        assert "frame  2/11" in user.screen
+        assert np.array_equal(player.picture.panels[0].values, furnished["test"][1].read()[2, 0])
+        await user.pilot.click(player.scrubber, offset=(player.scrubber.size.width - 1, 0))
+        assert player.position == 11
+        await user.pilot.click(user.bench.query("Step")[2])
+        await user.settle()
+        await user.press("shift+left")
+        truth, prediction, error = (panel.values for panel in user.bench.pane.player.picture.panels)
+        assert np.array_equal(truth, furnished["test"][0].read()[7, 0])  # step 1 follows the 7 given frames
+        assert np.array_equal(error, prediction - truth)
+
+
+async def test_every_view_survives_any_size(furnished, using):
+    async with using((80, 24)) as user:
+        await user.press("5", "enter", "v", "v", "3", "v", "v", "v")
+        for size in ((20, 6), (200, 60)):
+            await user.pilot.resize_terminal(*size)
+            await user.press("5", "1", "3")
+        assert all(title in user.screen for title in ("Scores", "RMSE by step", "truth", "toy/run-2"))

@@ -1,0 +1,31 @@
+"""After a change to the looks: pytest tests/tui/test_snapshots.py --snapshot-update, and look at them."""
+
+import pytest
+
+from surrogate_cli.tui.app import SurrogateApp
+
+SMALL, LARGE = (80, 24), (150, 44)
+SCREENS = {
+    "dataset": (SMALL, []),
+    "system": (SMALL, ["down"]),
+    "import": (SMALL, ["end"]),
+    "train": (LARGE, ["2"]),
+    "wrong-setting": (SMALL, ["2", "tab", "x"]),
+    "evaluate": (LARGE, ["3"]),
+    "scores": (SMALL, ["3", "v"]),
+    "export": (SMALL, ["4"]),
+    "rollout": (LARGE, ["5", "enter", "left"]),
+    "help": (SMALL, ["question_mark"]),
+}
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+def test_screen(screen, snap_compare, furnished, staged, driver_of):
+    size, keys = SCREENS[screen]
+
+    async def walk(pilot):
+        user = driver_of(pilot)
+        await user.settle()
+        await user.press(*keys)
+
+    assert snap_compare(SurrogateApp(), terminal_size=size, run_before=walk)
