@@ -15,7 +15,7 @@ NETWORKS = {
     "pde-transformer": "pde_transformer:PDETransformer",
     "kan-unet": "kan_unet:KANUNet",
 }
-INGREDIENTS = ("core", "scheduling", "laws", "symmetries", "hints", "memory", "unrolling", "soap")
+INGREDIENTS = ("core", "scheduling", "laws", "symmetries", "hints", "memory", "unrolling", "noise", "soap")
 
 
 @dataclass(frozen=True)

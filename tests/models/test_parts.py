@@ -83,11 +83,11 @@ def test_bounds_and_conservation_hold_together(bound):
 
 
 def test_soap_beats_adam_where_inputs_are_correlated():
-    inputs = torch.randn(256, 12) * torch.logspace(0, -2, 12) @ torch.linalg.qr(torch.randn(12, 12)).Q
-    targets = inputs @ torch.randn(12, 6)
+    inputs = torch.randn(256, 12) * torch.logspace(0, -1.5, 12) @ torch.linalg.qr(torch.randn(12, 12)).Q
+    targets = inputs @ torch.randn(12, 24)
 
     def final_loss(optimizer_class):
-        weights = torch.zeros(6, 12, requires_grad=True)
+        weights = torch.zeros(24, 12, requires_grad=True)
         optimizer = optimizer_class([weights], lr=0.05, betas=(0.9, 0.99))
         for step in range(200):
             optimizer.param_groups[0]["lr"] = 0.1 * (1 - step / 200)

@@ -21,7 +21,8 @@ class Block(nn.Module):
         self.mix = nn.Conv2d(width, width, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.mix(self.stencil(pad(x, 1, self.boundaries)) * self.gate(x).tanh())  # type: ignore[no-any-return]
+        product = self.stencil(pad(x, 1, self.boundaries)) * functional.hardtanh(self.gate(x))
+        return x + self.mix(product)  # type: ignore[no-any-return]
 
 
 class CompactUNet(nn.Module):

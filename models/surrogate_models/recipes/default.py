@@ -16,13 +16,14 @@ from ..training.streams import Streams
 from .default_design import design
 from .recipe import Recipe
 
-LEARNING_RATE, TUNED_SIZE = 1e-2, 32_000  # parameters
+LEARNING_RATE, TUNED_SIZE = 8e-3, 32_000  # parameters
 WARMUP_STEPS = 30
 BATCH, GPU_BATCH = 2, 16
-# (progress at which it starts, unrolled steps, chance that a stream goes on from its own prediction)
-CURRICULUM = ((0.0, 1, 0.0), (0.5, 4, 0.5), (0.8, 8, 0.5))
+CURRICULUM = ((0.0, 1), (0.5, 4), (0.8, 8))  # the progress at which each length of unroll begins
 # A core integrates whatever is added to it, so only long unrolls show what a correction is worth.
-CURRICULUM_ON_A_CORE = ((0.0, 8, 0.8), (0.5, 24, 0.8))
+CURRICULUM_ON_A_CORE = ((0.0, 8), (0.5, 24))
+CARRY_ON_A_CORE = 0.8  # the chance that a stream goes on from its own prediction
+LOUDEST_NOISE = 0.15  # of a typical increment
 LARGEST_WHOLE_SIDE = 128  # a larger grid trains on crops
 CROP_SIDE = 96
 
@@ -53,9 +54,12 @@ class DefaultRecipe(Recipe):
 
     def begin_round(self, progress: float, seed: Sequence[int], places: range) -> None:
         curriculum = CURRICULUM_ON_A_CORE if self.stepper.core else CURRICULUM
-        _, unroll, carry = max(stage for stage in curriculum if stage[0] <= progress)
+        _, unroll = max(stage for stage in curriculum if stage[0] <= progress)
+        carry = CARRY_ON_A_CORE if self.stepper.core else 0.0
         if "unrolling" in self.settings.without:
             unroll, carry = 1, 0.0
+        self.noisy = not self.stepper.core and "noise" not in self.settings.without
+        self.recent_errors = torch.zeros(len(places), device=self.data.device)
         crop = crop_of(self.data.problem.grid, self.plan)
         self.streams = Streams(self.data, self.stepper, places, seed, unroll, carry, crop)
 
@@ -68,6 +72,10 @@ class DefaultRecipe(Recipe):
         unit = self.stepper.scaling.spread * self.answer_scale.clamp_min(
             1e-3 * self.answer_scale.max() + 1e-12
         )
+        if self.noisy:
+            # Noise as large as the model's own errors teaches it to damp them.
+            loudness = self.recent_errors.clamp_max(LOUDEST_NOISE).view(-1, 1, 1, 1, 1)
+            history = history + loudness * unit * self.streams.noise(history.shape[2:])
         squares = []
         for truth in future.unbind(1):
             history, memory, _ = self.stepper(history, memory, constants, parameters, backdrop)
@@ -75,5 +83,6 @@ class DefaultRecipe(Recipe):
                 history = torch.cat([history[:, :-1], truth.lerp(history[:, -1], inside)[:, None]], 1)
             squares.append(((history[:, -1] - truth) / unit).square().mean((1, 2, 3)))
         self.streams.advance(history, memory)
+        self.recent_errors = squares[0].detach().sqrt()
         # The root keeps a few hard samples from drowning the rest, and is what the score takes too.
         return (torch.stack(squares) + 1e-8).sqrt().mean()

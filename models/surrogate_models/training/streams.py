@@ -144,6 +144,11 @@ class Streams:
             inside=_stack(self._inside(s) for s in streams if self.crop != data.problem.grid),
         )
 
+    def noise(self, shape: torch.Size) -> Tensor:
+        """White noise for each place, (batch, 1, *shape), of a random size up to 1."""
+        rows = [rng.standard_normal((1, *shape), np.float32) * rng.random() for rng in self.generators]
+        return torch.from_numpy(np.stack(rows)).to(self.data.device)
+
     def advance(self, history: Tensor, memory: Tensor | None) -> None:
         """Move on the streams of the last batch, given where the model's unroll ended."""
         for row, (queue, rng) in enumerate(zip(self.queues, self.generators, strict=True)):
