@@ -1,0 +1,132 @@
+"""Train and score our recipe and its rivals on the same data for the same time, and write the table.
+
+    python benchmarks/accuracy.py FOLDER                                   everything, 15 minutes each
+    python benchmarks/accuracy.py FOLDER --systems cdd --contenders ours --seeds 0 1 2
+    python benchmarks/accuracy.py FOLDER --contenders ours ours-without-memory ours-without-soap
+    python benchmarks/accuracy.py FOLDER --device cuda --minutes 5 --most 1    one short piece; repeat it
+
+Datasets are FOLDER/<system>, generated if absent; any imported dataset there can be named too. Each result is
+kept as it is made, so the same command goes on where it stopped. rivals.py says how to install the rivals.
+"""
+
+import argparse
+import json
+import time
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import rivals
+import torch
+
+from surrogate_fields import open_dataset
+from surrogate_fields.problem import GIVEN_FRAMES
+from surrogate_fields.scores import score_rollout
+from surrogate_models import NetworkSpec, train
+from surrogate_models.rollout import cases_of, roll_out
+
+SYSTEMS = ["advection", "diffusion", "cdd-wave", "cdd-diffusion", "cdd", "kolmogorov"]
+SYSTEMS += [f"gray-scott-{letter}" for letter in "abcd"]
+LONG_ROLLOUT = 1000
+
+
+def fit(contender, dataset, folder, minutes, seed, device):
+    """A function from cases to predictions, and our stepper if it is ours."""
+    if contender in rivals.RIVALS:
+        problem, fields = dataset.problem, len(dataset.problem.fields)
+        width = 16 if minutes < 8 and device == "cpu" else 32
+        spec = NetworkSpec(GIVEN_FRAMES * fields, fields, problem.grid, problem.boundaries, width=width)
+        return rivals.train_plainly(contender, spec, dataset, minutes, seed, device).predict, None
+    settings = {"minutes": minutes, "seed": seed, "device": device}
+    if contender == "convnext-unet-our-recipe":
+        settings["model"] = rivals.convnext_unet
+    elif contender != "ours":
+        settings["without"] = (contender.removeprefix("ours-without-"),)
+    stepper = train(dataset, folder, force=True, **settings).stepper
+    return lambda cases: cases.predict(stepper), stepper
+
+
+def score(predict, dataset, split):
+    scores = [
+        score_rollout(prediction, truth, cases.given, dataset.problem)
+        for cases in cases_of(dataset[split])
+        for prediction, truth in zip(predict(cases), cases.truth, strict=True)
+    ]
+    return {
+        "rmse": np.mean([s.rmse for s in scores]),
+        "spread": np.std([s.rmse for s in scores]),
+        "horizon": np.mean([s.horizon for s in scores]),
+        "drift": np.mean([s.drift_by_step for s in scores], axis=0).max(),
+    }
+
+
+def overshoot(stepper, dataset):
+    """How far a long rollout's anomalies leave the range of the true ones, as a share of that range."""
+    cases = next(cases_of(dataset["test"][:2]))
+    context = [torch.from_numpy(part) if part.size else None for part in (cases.constants, cases.parameters)]
+    frames = roll_out(
+        stepper, torch.from_numpy(cases.truth[:, : cases.given]), LONG_ROLLOUT, *context
+    ).numpy()
+    truth = cases.truth
+    if "linear" in stepper.laws:  # such a field grows without bound, so compare it with its own mean
+        frames, truth = (values / values.mean((3, 4), keepdims=True) for values in (frames, truth))
+    return float(np.max([truth.min() - frames.min(), frames.max() - truth.max(), 0]) / np.ptp(truth))
+
+
+def print_table(results):
+    print("| System | Split | Contender | Seed | Seconds | RMSE | Horizon | Worst drift | Overshoot |")
+    print("|---|---|---|---|---|---|---|---|---|")
+    for result in results:
+        for split, s in result["splits"].items():
+            long = f"{result['overshoot']:.0%}" if split == "test" and "overshoot" in result else ""
+            print(
+                f"| {result['system']} | {split} | {result['contender']} | {result['seed']} "
+                f"| {result['seconds']:.0f} | {s['rmse']:.2g} ± {s['spread']:.1g} | {s['horizon']:.0f} "
+                f"| {s['drift']:.1g} | {long} |"
+            )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--systems", nargs="+", default=SYSTEMS)
+    parser.add_argument(
+        "--contenders", nargs="+", default=["ours", *rivals.RIVALS, "convnext-unet-our-recipe"]
+    )
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--minutes", type=float, default=15)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--splits", nargs="+", help="test and OOD by default; ablations use valid")
+    parser.add_argument("--most", type=int, default=-1, help="stop after this many new results")
+    args = parser.parse_args()
+
+    results = []
+    for system, contender, seed in product(args.systems, args.contenders, args.seeds):
+        name = f"{system}_{contender}_{args.minutes:g}min_{args.device}_{seed}"
+        saved = args.folder / "results" / f"{'_'.join([name, *(args.splits or [])])}.json"
+        if not saved.exists() and args.most:
+            args.most -= 1
+            if not (args.folder / system).exists():
+                from surrogate_solvers import generate
+
+                generate(system, args.folder / system)
+            dataset, began = open_dataset(args.folder / system), time.monotonic()
+            predict, stepper = fit(contender, dataset, saved.with_suffix(""), args.minutes, seed, args.device)
+            result = {
+                "system": system,
+                "contender": contender,
+                "seed": seed,
+                "seconds": time.monotonic() - began,
+            }
+            result["splits"] = {s: score(predict, dataset, s) for s in args.splits or dataset.scored_splits}
+            if stepper is not None and not args.splits:
+                result["overshoot"] = overshoot(stepper, dataset)
+            saved.parent.mkdir(parents=True, exist_ok=True)
+            saved.write_text(json.dumps(result))
+        if saved.exists():
+            results.append(json.loads(saved.read_text()))
+    print_table(results)
+
+
+if __name__ == "__main__":
+    main()
