@@ -1,6 +1,6 @@
 """How quickly the real `surrogate tui` answers, timed on what it writes to a pseudo-terminal.
 
-python benchmarks/tui_speed.py [--columns 200 --rows 60] [--steps 100] [--repeats 2] [--only start,play]
+python benchmarks/tui_speed.py [--columns 200 --rows 60] [--steps 60] [--repeats 2] [--only start,play]
 """
 
 import argparse
@@ -137,15 +137,19 @@ def train(work, size, options):
         session = Session(work, *size)
         session.press("2", "Training loss")
         for key in (TAB, BACKSPACE, *[DOWN] * 5):  # empty the minutes, and go down to the steps
-            session.press(key, ".")
+            session.press(key, None, patience=0)
         session.press(str(options.steps), f"--steps {options.steps}")
+        application = psutil.Process(session.process.pid)
+        application.cpu_percent()
         session.press(ENTER, "Next: Evaluate", patience=3600)
+        share = application.cpu_percent()
         session.quit()
         seconds["tui"].append(read_run(run).seconds)
         shutil.rmtree(run)
     command, tui = min(seconds["command"]), min(seconds["tui"])
     measured = f"{tui:.1f} s against {command:.1f} s: {tui / command - 1:+.0%}"
     yield f"Training {options.steps} steps, against the command", measured, "+10%"
+    yield "The application's own load meanwhile", f"{share:.1f}% of a core", ""
 
 
 def surrogate(*words):
@@ -162,7 +166,7 @@ def prepare(work):
 def main():
     parts = {part.__name__: part for part in (start, play, keys, train)}
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"columns": 200, "rows": 60, "steps": 100, "repeats": 2}.items():
+    for name, default in {"columns": 200, "rows": 60, "steps": 60, "repeats": 2}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--only", default=",".join(parts))
     parser.add_argument("--work", type=Path, help="Keep the dataset and run here, for the next time.")

@@ -1,7 +1,6 @@
 """What jobs do, in their own process. They return nothing that would load torch in the application."""
 
 import importlib
-import webbrowser
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,6 +46,8 @@ def describe_model(model: Path, *, report: Reporter) -> Any:
 
 def open_report(run: Path, *, report: Reporter, force: bool = False) -> str:
     """Write the HTML report, and say whether a browser took it."""
+    import webbrowser
+
     from ..report.run_report import write_report
 
     page = write_report(run, force=force, report=report)

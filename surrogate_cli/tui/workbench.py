@@ -22,11 +22,9 @@ from .pace import Pace
 from .panes.pane import Pane
 from .proposal import STEPS, Proposal
 from .widgets.action_bar import ActionBar
-from .widgets.form import Form
 from .widgets.keys import KeyBar
 from .widgets.player import Player
 from .widgets.steps import StepBar
-from .widgets.tables import RunTable
 from .words import GOOD, MUTED, WARNING, clock, plain, trouble
 from .workspace import Workspace
 
@@ -72,7 +70,7 @@ class Workbench(Screen[None]):
 
     async def on_mount(self) -> None:
         await self.action_step(self.step)
-        self.set_interval(0.5, self._show_progress)
+        self.set_interval(1, self._show_progress)
         self.set_timer(PREPARE_AFTER, self._prepare_next_pane)
 
     async def _prepare_next_pane(self) -> None:
@@ -104,15 +102,17 @@ class Workbench(Screen[None]):
         pane.take_focus()
         self._show_state()
 
-    @on(Pane.Changed)
-    @on(Form.Changed)
-    @on(RunTable.Chosen)
-    def _reconsider(self, event: Pane.Changed | Form.Changed | RunTable.Chosen) -> None:
-        if isinstance(event, RunTable.Chosen):
-            self.pane.reload()
-        if not isinstance(event, Pane.Changed) or event.by_user:
+    def on_pane_changed(self, event: Pane.Changed) -> None:
+        if event.by_user:
             self.news.clear()
         self._show_state()
+
+    def on_form_changed(self) -> None:
+        self.on_pane_changed(Pane.Changed(by_user=True))
+
+    def on_run_table_chosen(self) -> None:
+        self.pane.reload()
+        self.on_form_changed()
 
     def _show_state(self) -> None:
         space, run = self.workspace, self.workspace.run

@@ -88,7 +88,7 @@ def write_run(folder, dataset, error=0.0021, minutes=None):
 def empty(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("NO_COLOR", raising=False)
-    monkeypatch.setattr("psutil.cpu_count", lambda logical=True: 2)
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
     monkeypatch.setattr("surrogate_cli.tui.workbench.PREPARE_AFTER", 3600)  # mount only what a test visits
     return WORK_FOLDER
 

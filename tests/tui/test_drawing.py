@@ -1,3 +1,5 @@
+import asyncio
+
 import numpy as np
 import pytest
 from surrogate_fields.colours import ColourScale, palette
@@ -32,6 +34,12 @@ async def test_a_picture_has_x_to_the_right_and_y_up(monkeypatch):
         assert np.abs(colour.triplet - wanted).max() <= 4
 
 
+async def drawing_of(chart):
+    chart.render()
+    await asyncio.gather(*(worker.wait() for worker in chart.workers), return_exceptions=True)
+    return str(chart.render())
+
+
 @pytest.mark.parametrize("log", [True, False])
 async def test_a_chart_draws_flat_huge_and_broken_curves(log):
     chart = Chart("", log=log)
@@ -44,9 +52,9 @@ async def test_a_chart_draws_flat_huge_and_broken_curves(log):
             [0.0, None, np.nan, np.inf, 2.0],
         ):
             chart.show([Curve("", numbered(values))])
-            assert any("⠁" <= character <= "⣿" for character in str(chart.render())), values
+            assert any("⠁" <= character <= "⣿" for character in await drawing_of(chart)), values
         chart.show([Curve("", numbered([None]))], "Nothing.")
-        assert str(chart.render()) == "Nothing."
+        assert await drawing_of(chart) == "Nothing."
 
 
 def test_labels_tell_close_values_apart():

@@ -27,5 +27,6 @@ def test_screen(screen, snap_compare, furnished, staged, driver_of):
         user = driver_of(pilot)
         await user.settle()
         await user.press(*keys)
+        await user.settle()  # charts are drawn after the screen that holds them
 
     assert snap_compare(SurrogateApp(), terminal_size=size, run_before=walk)

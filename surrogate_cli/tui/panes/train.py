@@ -27,7 +27,7 @@ from ..words import MUTED, clock, facts, plain
 from ..workspace import Workspace
 from .pane import Pane
 
-REDRAW = 2.0  # seconds between drawings of the loss, each of which is taken from training
+REDRAW = 3.0  # seconds between drawings of the loss, each of which is taken from training
 WAITING = "The model's prediction appears here while it trains."
 FINISHED = "Evaluate shows this run's predictions."
 STEP, SPEED, LEFT, BEST = "step", "steps/s", "time left", "best RMSE"

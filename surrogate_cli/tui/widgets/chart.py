@@ -1,5 +1,6 @@
 """Curves, with the legend in the border where it covers nothing."""
 
+import asyncio
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -68,9 +69,16 @@ class Chart(PlotextPlot):
         ]
 
     def render(self) -> RenderResult:
+        """A drawing takes tens of milliseconds, so the screen answers first and the curves follow."""
         if self._drawn_for != (wanted := (self.size, self.curves, self.message)):
-            self._drawing, self._drawn_for = self._draw(), wanted
+            self._drawn_for = wanted
+            self.run_worker(self._redraw, exclusive=True)  # type: ignore[arg-type]
         return self._drawing
+
+    async def _redraw(self) -> None:
+        await asyncio.sleep(0.01)  # the terminal is written to meanwhile
+        self._drawing, self._drawn_for = self._draw(), (self.size, self.curves, self.message)
+        self.refresh()
 
     def _draw(self) -> RenderResult:
         drawn = [(curve, points) for curve in self.curves if (points := self._drawable(curve))]

@@ -93,7 +93,7 @@ class Form(Vertical, Generic[T]):
             self._complaint.update(words := plain(self.fault))
             # A grid would measure it at the width of its first column alone.
             width = max(self._rows.size.width - 1, NARROWEST)
-            self._complaint.styles.height = len(wrap(words.plain, width, break_on_hyphens=False))
+            self._complaint.styles.max_height = len(wrap(words.plain, width, break_on_hyphens=False))
             self._rows.move_child(self._complaint, after=self.controls[culprit])
             self.call_after_refresh(self._complaint.scroll_visible, animate=False)
         self.post_message(self.Changed())

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from PIL import Image
 from rich.cells import set_cell_size
 from rich.color import Color
 from rich.segment import Segment
@@ -120,6 +119,8 @@ class Picture(Widget):
         return strips
 
     def _panel(self, panel: Panel, columns: int, rows: int) -> list[list[Segment]]:
+        from PIL import Image  # the first screen need not wait for it
+
         scale, paper = panel.scale, self.rich_style
         resized = Image.fromarray(panel.values.astype(np.float32)).resize(
             (2 * rows, columns), Image.Resampling.BILINEAR

@@ -1,12 +1,12 @@
 """A built-in system: its equation, its settings, what it will cost, and a sample."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import psutil
 from surrogate_fields.errors import SurrogateError
 from surrogate_fields.options import arguments_for
 from surrogate_fields.records import to_plain
@@ -103,7 +103,7 @@ class SystemView(Container):
             return Proposal("Generate", "Mend the marked setting first.")
         name, source = plan.system.name, to_plain(plan.source)
         place, cost = self.workspace.place_for_dataset(name, source.__eq__), estimate(name, plan.settings)
-        cores = min(psutil.cpu_count(logical=False) or 1, max(cost.simulations, 1))
+        cores = min(os.cpu_count() or 1, max(cost.simulations, 1))
         seconds = float(f"{5 + (cost.core_seconds or 0) / cores:.1g}")  # with the solver's start, roughly
         hint = f"{cost.simulations:,} simulations, {size(cost.disk_bytes)}, roughly {duration(seconds)}."
         return Proposal(
