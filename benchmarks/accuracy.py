@@ -18,7 +18,6 @@ from pathlib import Path
 import numpy as np
 import rivals
 import torch
-
 from surrogate_fields import open_dataset
 from surrogate_fields.problem import GIVEN_FRAMES
 from surrogate_fields.scores import score_rollout

@@ -22,7 +22,8 @@ def main():
 
     told = open_dataset(args.dataset)
     blind = replace(told, manifest=replace(told.manifest, problem=replace(told.problem, parameters=())))
-    print("| Parameter | " + " | ".join(told.scored_splits) + " |\n|---" + "|---" * len(told.scored_splits) + "|")
+    print("| Parameter | " + " | ".join(told.scored_splits) + " |")
+    print("|---" * (1 + len(told.scored_splits)) + "|")
     for name, dataset in (("given", told), ("withheld", blind)):
         splits = evaluate(train(dataset, args.folder / name, minutes=args.minutes), dataset).splits
         print(f"| {name} | " + " | ".join(f"{s.rows[MODEL].rmse:.2g}" for s in splits.values()) + " |")

@@ -10,12 +10,11 @@ import time
 
 import numpy as np
 import torch
-from torch import nn
-
 from surrogate_fields.problem import GIVEN_FRAMES
 from surrogate_fields.scores import rmse
 from surrogate_models.networks import build_network
 from surrogate_models.rollout import cases_of
+from torch import nn
 
 BATCH, VALIDATIONS = 4, 5
 
@@ -62,7 +61,7 @@ class Plain(nn.Module):
 
 
 def train_plainly(name, spec, dataset, minutes, seed, device):
-    """One-step MSE with Adam and a cosine schedule; the checkpoint is chosen by validation rollouts, as ours."""
+    """One-step MSE with Adam and a cosine schedule. Validation rollouts choose the checkpoint, as ours."""
     began = time.monotonic()
     torch.manual_seed(seed)
     build, peak = RIVALS[name]

@@ -12,7 +12,6 @@ from unittest import mock
 
 import numpy as np
 import torch
-
 from surrogate_fields import open_dataset
 from surrogate_fields.events import silent
 from surrogate_models import TrainSettings
@@ -52,7 +51,7 @@ def main():
     stepper = default.DefaultRecipe.design(Survey(data, settings, silent), settings).to(data.device)
     ours = default.DefaultRecipe(copy.deepcopy(stepper), data, settings)
     plain = default.DefaultRecipe(stepper, data, TrainSettings(without=("soap",)))
-    stepper.learned.bfloat16 = False
+    stepper.learned.half_precision = False
     if args.compile:
         ours.stepper.learned.network.compile()
     default.CURRICULUM = default.CURRICULUM_ON_A_CORE = ((0.0, args.unroll),)
@@ -66,7 +65,8 @@ def main():
     fast, slow = np.mean(seconds[3:], axis=0)
     print("| Width | Batch | Unroll | Ours, ms | Plain, ms | Ratio |\n|---|---|---|---|---|---|")
     print(
-        f"| {ours.plan.width} | {ours.batch} | {args.unroll} | {1e3 * fast:.0f} | {1e3 * slow:.0f} | {slow / fast:.2f} |"
+        f"| {ours.plan.width} | {ours.batch} | {args.unroll} "
+        f"| {1e3 * fast:.0f} | {1e3 * slow:.0f} | {slow / fast:.2f} |"
     )
 
 

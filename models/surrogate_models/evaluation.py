@@ -58,7 +58,8 @@ def evaluate(
     label, measure = _quantity(quantity, run.problem)
     predictors = _predictors(run, choose_device(device))
     total, done = sum(len(dataset[name]) for name in names), 0
-    results, examples = {}, {}
+    results = {}
+    examples: dict[str, Array] = {}
     for name in names:
         scored: dict[str, list[RolloutScores]] = defaultdict(list)
         for cases in cases_of(dataset[name], run.stepper.history):

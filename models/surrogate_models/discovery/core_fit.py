@@ -43,9 +43,7 @@ def _normal_equations(blueprint: Blueprint, scaling: Scaling, clips: list[Clip],
         columns = [torch.cat([*slots, spectra[..., history - 1 : -1]], 1)]
         if degree:
             windows, _, parameters = windows_of(clip, history)
-            conditions = (
-                scaling.conditions(windows, parameters) - scaling.condition_centre
-            ) / scaling.condition_spread  # type: ignore[operator]
+            conditions = scaling(windows, None, parameters).conditions
             columns += [columns[0] * term for term in powers(conditions.double(), degree).T]
         table = torch.cat([*columns, -backward[..., history - 1 :]], 1)
         total = total + table.conj() @ table.mT
@@ -60,7 +58,7 @@ def fit_core(
     clips: list[Clip],
     histories: range,
     scheduled: bool,
-) -> tuple[FittedCore, FittedCore] | tuple[None, None]:
+) -> tuple[FittedCore | None, FittedCore | None]:
     """The simplest core that does about as well as any, and the same among those that are strictly linear.
 
     A core whose weights follow a growth rate that it reads from the frames is not.

@@ -10,7 +10,7 @@ from torch import Tensor
 def pad(x: Tensor, cells: int, boundaries: tuple[Boundary, Boundary]) -> Tensor:
     """Add `cells` on every side of (batch, channel, x, y). `cells` may not exceed a side."""
     if x.requires_grad and not torch.compiler.is_compiling():
-        return _Pad.apply(x, cells, boundaries)  # type: ignore[no-any-return]
+        return _Pad.apply(x, cells, boundaries)  # type: ignore[no-any-return, no-untyped-call]
     return _join(x, cells, boundaries)
 
 

@@ -23,7 +23,7 @@ class Learned(nn.Module):
     """Gives the scaled increment and the next memory."""
 
     memory_shape: tuple[int, ...] | None = None
-    bfloat16 = False  # training sets this where the hardware is fast at it
+    half_precision = False  # bfloat16, in training, where the hardware is fast at it
 
     def __init__(self, blueprint: Blueprint, plan: NetworkPlan, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -33,7 +33,7 @@ class Learned(nn.Module):
         self.network = build_network(plan.model, self.spec)
 
     def ask(self, planes: list[Tensor]) -> Tensor:
-        if not (self.training and self.bfloat16):
+        if not (self.training and self.half_precision):
             return self.network(torch.cat(planes, 1))  # type: ignore[no-any-return]
         inputs = torch.cat(planes, 1).to(torch.bfloat16, memory_format=torch.channels_last)
         with torch.autocast(inputs.device.type, torch.bfloat16):

@@ -44,7 +44,7 @@ class DefaultRecipe(Recipe):
         super().__init__(stepper, data, settings)
         assert isinstance(stepper.learned, Residual)
         self.plan, self.answer_scale = stepper.learned.plan, stepper.learned.answer_scale
-        stepper.learned.bfloat16 = fast_at_bfloat16(data.device)
+        stepper.learned.half_precision = fast_at_bfloat16(data.device)
         self.batch = settings.batch or (GPU_BATCH if data.device.type == "cuda" else BATCH)
         # Larger networks need smaller steps, and so does a correction that a core will integrate.
         size = sum(parameter.numel() for parameter in stepper.parameters())
