@@ -30,6 +30,7 @@ def measure_pace(job: tuple[Problem, TrainSettings]) -> Pace:
         GIVEN_FRAMES * fields, fields, problem.grid, problem.boundaries, "paper" if full else "small"
     )
     inputs = torch.rand(samples, spec.inputs, *spec.grid, device=device)
+    passes = batch / samples * (1 if printed else _mean_unroll(settings))
     halved = not printed and fast_at_bfloat16(device)
 
     def seconds(work: Callable[[], object]) -> float:
@@ -53,7 +54,6 @@ def measure_pace(job: tuple[Problem, TrainSettings]) -> Pace:
     try:
         network = build_network(settings.model or DEFAULT_MODEL, spec).to(device)
         optimizer = (torch.optim.Adam if printed else Soap)(network.parameters(), lr=1e-6)
-        passes = batch / samples * (1 if printed else _mean_unroll(settings))
         update = passes * seconds(gradient) + seconds(optimizer.step)
         with torch.no_grad():
             frame = seconds(lambda: network.eval()(inputs)) / samples
