@@ -17,7 +17,7 @@ from surrogate_fields.events import silent
 from surrogate_models import TrainSettings
 from surrogate_models.devices import choose_device
 from surrogate_models.discovery.survey import Survey
-from surrogate_models.recipes import default
+from surrogate_models.recipes import course, default
 from surrogate_models.training.data import TrainingData
 
 
@@ -54,7 +54,7 @@ def main():
     stepper.learned.half_precision = False
     if args.compile:
         ours.stepper.learned.network.compile()
-    default.CURRICULUM = default.CURRICULUM_ON_A_CORE = ((0.0, args.unroll),)
+    course.POLISH = course.ON_A_CORE = course.Course(((0.0, args.unroll),), 1, 1)
     for recipe in (ours, plain):
         recipe.train().begin_round(0, [0], range(recipe.batch))
     seconds = []

@@ -9,7 +9,7 @@ from surrogate_models.devices import choose_device, describe, fast_at_bfloat16
 from surrogate_models.networks import build_network
 from surrogate_models.networks.spec import NetworkSpec
 from surrogate_models.perceptual import PerceptualLoss
-from surrogate_models.recipes import default, paper
+from surrogate_models.recipes import course, default, paper
 from surrogate_models.settings import DEFAULT_MODEL, TrainSettings
 from surrogate_models.training.soap import Soap
 
@@ -66,6 +66,6 @@ def _mean_unroll(settings: TrainSettings) -> float:
     """Whether a core will be used is not known yet, so take the dearer case where it may be."""
     if "unrolling" in settings.without:
         return 1
-    stages = default.CURRICULUM if "core" in settings.without else default.CURRICULUM_ON_A_CORE
+    stages = (course.STEADY if "core" in settings.without else course.ON_A_CORE).unrolls
     ends = [*(stage[0] for stage in stages[1:]), 1.0]
     return sum((end - stage[0]) * stage[1] for stage, end in zip(stages, ends, strict=True))

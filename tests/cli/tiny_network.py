@@ -1,3 +1,4 @@
+import torch
 from torch import nn
 
 
@@ -8,3 +9,8 @@ class Tiny(nn.Conv2d):
         super().__init__(spec.inputs, spec.outputs, 1)
         nn.init.normal_(self.weight, std=1e-3)
         nn.init.zeros_(self.bias)
+
+    def forward(self, x):
+        # In float32 everywhere, so that tests can compare weights closely.
+        with torch.autocast(x.device.type, enabled=False):
+            return super().forward(x.float())

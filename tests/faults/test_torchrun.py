@@ -25,7 +25,7 @@ def test_two_processes_learn_what_one_does(heat, tmp_path, monkeypatch):
 
     two = torch.nn.utils.parameters_to_vector(load_run(tmp_path / "two").stepper.parameters())
     # Half the batch is what either process would have learned from, had they not shared gradients.
-    assert (two - weights("one", batch=4)).norm() < (two - weights("half", batch=2)).norm() / 10
+    assert (two - weights("one", batch=4)).norm() < (two - weights("half", batch=2)).norm() / 100
 
 
 def test_run_is_not_for_torchrun(monkeypatch, tmp_path):

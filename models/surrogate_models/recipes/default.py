@@ -13,15 +13,13 @@ from ..stepper import Stepper
 from ..training.data import TrainingData
 from ..training.soap import Soap
 from ..training.streams import Streams
+from .course import choose_course
 from .default_design import design
 from .recipe import Recipe
 
 LEARNING_RATE, TUNED_SIZE = 8e-3, 32_000  # parameters
 WARMUP_STEPS = 30
 BATCH, GPU_BATCH = 2, 16
-CURRICULUM = ((0.0, 1), (0.5, 4), (0.8, 8))  # the progress at which each length of unroll begins
-# A core integrates whatever is added to it, so only long unrolls show what a correction is worth.
-CURRICULUM_ON_A_CORE = ((0.0, 8), (0.5, 24))
 CARRY_ON_A_CORE = 0.8  # the chance that a stream goes on from its own prediction
 LOUDEST_NOISE = 0.15  # of a typical increment
 LARGEST_WHOLE_SIDE = 128  # a larger grid trains on crops
@@ -52,9 +50,11 @@ class DefaultRecipe(Recipe):
         optimizer = torch.optim.Adam if "soap" in settings.without else Soap
         self.optimizer = optimizer(stepper.parameters(), lr=LEARNING_RATE, betas=(0.95, 0.99))
 
-    def begin_round(self, progress: float, seed: Sequence[int], places: range) -> None:
-        curriculum = CURRICULUM_ON_A_CORE if self.stepper.core else CURRICULUM
-        _, unroll = max(stage for stage in curriculum if stage[0] <= progress)
+    def begin_round(
+        self, progress: float, seed: Sequence[int], places: range, losses: Sequence[tuple[float, float]] = ()
+    ) -> None:
+        self.course = choose_course(self.stepper.core is not None, progress, losses)
+        unroll = self.course.unroll(progress)
         carry = CARRY_ON_A_CORE if self.stepper.core else 0.0
         if "unrolling" in self.settings.without:
             unroll, carry = 1, 0.0
@@ -65,7 +65,7 @@ class DefaultRecipe(Recipe):
 
     def learning_rate(self, progress: float, step: int) -> float:
         peak = self.settings.learning_rate or self.peak
-        return peak * min(1, (step + 1) / WARMUP_STEPS) * min(1, (1 - progress) / 0.8)
+        return peak * min(1, (step + 1) / WARMUP_STEPS) * self.course.rate(progress)
 
     def forward(self) -> Tensor:
         history, future, memory, constants, parameters, backdrop, inside = self.streams.draw()

@@ -81,7 +81,9 @@ class PaperRecipe(Recipe):
         ]
         self.natural_steps, self.natural_rounds = EPOCHS * math.ceil(len(self.windows) / self.batch), EPOCHS
 
-    def begin_round(self, progress: float, seed: Sequence[int], places: range) -> None:
+    def begin_round(
+        self, progress: float, seed: Sequence[int], places: range, losses: Sequence[tuple[float, float]] = ()
+    ) -> None:
         self.places, self.order = places, self._shuffled(np.random.default_rng(seed))
 
     def _shuffled(self, rng: np.random.Generator) -> Iterator[tuple[int, int]]:

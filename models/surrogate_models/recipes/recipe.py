@@ -32,8 +32,13 @@ class Recipe(nn.Module, ABC):
         """The untrained stepper, or None if the linear core leaves nothing to learn."""
 
     @abstractmethod
-    def begin_round(self, progress: float, seed: Sequence[int], places: range) -> None:
-        """Start a stretch whose batches depend only on `seed`. This process takes `places` of each batch."""
+    def begin_round(
+        self, progress: float, seed: Sequence[int], places: range, losses: Sequence[tuple[float, float]] = ()
+    ) -> None:
+        """Start a stretch whose batches depend only on `seed`. This process takes `places` of each batch.
+
+        `losses` are those of the earlier rounds, each after its progress.
+        """
 
     @abstractmethod
     def learning_rate(self, progress: float, step: int) -> float: ...

@@ -78,7 +78,10 @@ class Loop:
         seed, progress = (recipe.settings.seed, index, standing.setbacks), schedule.progress(index)
         torch.manual_seed(hash(seed))
         recipe.batch = standing.batch or recipe.batch
-        recipe.train().begin_round(progress, seed, self.team.places(recipe.batch))
+        earlier = [
+            (schedule.progress(i), p.loss) for i, p in enumerate(standing.record.curve) if p.loss is not None
+        ]
+        recipe.train().begin_round(progress, seed, self.team.places(recipe.batch), self.team.agree(earlier))
         deadline, before, losses = schedule.deadline(index), standing.record.steps, list[float]()
         while self.team.agree(schedule.goes_on(index, len(losses), deadline)):
             step = before + len(losses)
