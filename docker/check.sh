@@ -44,7 +44,7 @@ case $target in
   full-*)
     inside surrogate run cdd --train 4 --valid 2 --test 2 --ood 1 --steps 8 --device cpu --out job
     train=(surrogate train job/dataset --model me-unet --steps 16 --device cpu --out stopped)
-    inside sh -c '"$@" & until [ -e stopped/checkpoint.safetensors ]; do sleep 0.2; done; kill $!; ! wait $!' - "${train[@]}"
+    inside sh -c '"$@" & until grep -qs validated stopped/run.json; do sleep 0.2; done; kill $!; ! wait $!' - "${train[@]}"
     inside "${train[@]}" 2>&1 | grep 'Going on from step'
     result=job/model.onnx
     ;;
