@@ -25,7 +25,7 @@ def measure_pace(job: tuple[Problem, TrainSettings]) -> Pace:
     gpu, fields = device.type == "cuda", len(problem.fields)
     batch = settings.batch or (paper.BATCH if printed else default.GPU_BATCH if gpu else default.BATCH)
     samples = batch if gpu else min(batch, CPU_SAMPLES)
-    full = settings.size == "paper" or (printed and gpu and settings.size == "auto")
+    full = paper.takes_full_size(settings, gpu) if printed else settings.size == "paper"
     spec = NetworkSpec(
         GIVEN_FRAMES * fields, fields, problem.grid, problem.boundaries, "paper" if full else "small"
     )

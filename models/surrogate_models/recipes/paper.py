@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 import torch
@@ -24,6 +23,10 @@ WEIGHT_DECAY = 1e-5
 BATCH = 40
 EPOCHS = 1000
 CPU_VALIDATION_WINDOWS = 8
+
+
+def takes_full_size(settings: TrainSettings, gpu: bool) -> bool:
+    return settings.size == "paper" or (settings.size == "auto" and gpu)
 
 
 class PaperLoss(nn.Module):
@@ -51,7 +54,7 @@ class PaperRecipe(Recipe):
     @staticmethod
     def design(survey: Survey, settings: TrainSettings) -> Stepper:
         data = survey.data
-        full_size = settings.size == "paper" or (settings.size == "auto" and data.device.type == "cuda")
+        full_size = takes_full_size(settings, data.device.type == "cuda")
         plan = NetworkPlan(
             settings.model or DEFAULT_MODEL, "paper" if full_size else "small", scaling="range"
         )
@@ -87,7 +90,7 @@ class PaperRecipe(Recipe):
         self.places, self.order = places, self._shuffled(np.random.default_rng(seed))
 
     def _shuffled(self, rng: np.random.Generator) -> Iterator[tuple[int, int]]:
-        for _ in count():
+        while True:
             yield from (self.windows[index] for index in rng.permutation(len(self.windows)))
 
     def learning_rate(self, progress: float, step: int) -> float:
