@@ -5,8 +5,9 @@
     python benchmarks/accuracy.py FOLDER --contenders ours ours-without-memory ours-without-soap
     python benchmarks/accuracy.py FOLDER --device cuda --minutes 5 --most 1    one short piece; repeat it
 
-Datasets are FOLDER/<system>, generated if absent; any imported dataset there can be named too. Each result is
-kept as it is made, so the same command goes on where it stopped. rivals.py says how to install the rivals.
+Datasets are FOLDER/<system>, generated if absent; SYSTEM+noise has 1% of noise, and any imported dataset there
+can be named too. Each result is kept as it is made, so the same command goes on where it stopped.
+rivals.py says how to install the rivals.
 """
 
 import argparse
@@ -19,23 +20,42 @@ import numpy as np
 import rivals
 import torch
 from surrogate_fields import open_dataset
-from surrogate_fields.problem import GIVEN_FRAMES
+from surrogate_fields.dataset import Manifest
+from surrogate_fields.dataset_writer import writing_dataset
 from surrogate_fields.scores import score_rollout
-from surrogate_models import NetworkSpec, train
+from surrogate_fields.simulation_writer import Trajectory, write_simulation
+from surrogate_models import train
 from surrogate_models.rollout import cases_of, roll_out
+from surrogate_models.training import schedule
 
 SYSTEMS = ["advection", "diffusion", "cdd-wave", "cdd-diffusion", "cdd", "kolmogorov"]
 SYSTEMS += [f"gray-scott-{letter}" for letter in "abcd"]
 LONG_ROLLOUT = 1000
+NOISE = 0.01  # of a field's spread
+
+
+def dataset_of(name, folder):
+    if (folder / name).exists():
+        return open_dataset(folder / name)
+    if not name.endswith("+noise"):
+        from surrogate_solvers import generate
+
+        return generate(name, folder / name)
+    clean, rng = dataset_of(name.removesuffix("+noise"), folder), np.random.default_rng(0)
+    loudness = NOISE * clean["train"][0].read().std((0, 2, 3), keepdims=True)
+    with writing_dataset(folder / name, Manifest(clean.problem, {"noise": NOISE}, {})) as writer:
+        for split in clean.splits:
+            for index, simulation in enumerate(clean[split]):
+                frames = simulation.read()
+                noisy = Trajectory(len(frames), [frames + loudness * rng.normal(size=frames.shape)])
+                write_simulation(writer.file(split, index), clean.problem, noisy)
+        return writer.finish(clean.manifest.counts)
 
 
 def fit(contender, dataset, folder, minutes, seed, device):
     """A function from cases to predictions, and our stepper if it is ours."""
     if contender in rivals.RIVALS:
-        problem, fields = dataset.problem, len(dataset.problem.fields)
-        width = 16 if minutes < 8 and device == "cpu" else 32
-        spec = NetworkSpec(GIVEN_FRAMES * fields, fields, problem.grid, problem.boundaries, width=width)
-        return rivals.train_plainly(contender, spec, dataset, minutes, seed, device).predict, None
+        return rivals.train_plainly(contender, dataset, minutes, seed, device).predict, None
     settings = {"minutes": minutes, "seed": seed, "device": device}
     if contender == "convnext-unet-our-recipe":
         settings["model"] = rivals.convnext_unet
@@ -97,25 +117,25 @@ def main():
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--splits", nargs="+", help="test and OOD by default; ablations use valid")
     parser.add_argument("--most", type=int, default=-1, help="stop after this many new results")
+    parser.add_argument("--one-core", action="store_true", help="count the budget in one thread's CPU time")
     args = parser.parse_args()
+    if args.one_core:
+        torch.set_num_threads(1)
+        schedule.clock = time.process_time
 
     results = []
     for system, contender, seed in product(args.systems, args.contenders, args.seeds):
-        name = f"{system}_{contender}_{args.minutes:g}min_{args.device}_{seed}"
+        name = f"{system}_{contender}_{args.minutes:g}min_{'core' if args.one_core else args.device}_{seed}"
         saved = args.folder / "results" / f"{'_'.join([name, *(args.splits or [])])}.json"
         if not saved.exists() and args.most:
             args.most -= 1
-            if not (args.folder / system).exists():
-                from surrogate_solvers import generate
-
-                generate(system, args.folder / system)
-            dataset, began = open_dataset(args.folder / system), time.monotonic()
+            dataset, began = dataset_of(system, args.folder), schedule.clock()
             predict, stepper = fit(contender, dataset, saved.with_suffix(""), args.minutes, seed, args.device)
             result = {
                 "system": system,
                 "contender": contender,
                 "seed": seed,
-                "seconds": time.monotonic() - began,
+                "seconds": schedule.clock() - began,
             }
             result["splits"] = {s: score(predict, dataset, s) for s in args.splits or dataset.scored_splits}
             if stepper is not None and not args.splits:

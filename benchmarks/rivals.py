@@ -6,14 +6,14 @@ environment of their own, beside this project.
 
 import copy
 import math
-import time
 
 import numpy as np
 import torch
 from surrogate_fields.problem import GIVEN_FRAMES
 from surrogate_fields.scores import rmse
-from surrogate_models.networks import build_network
+from surrogate_models.networks import NetworkSpec, build_network
 from surrogate_models.rollout import cases_of
+from surrogate_models.training import schedule
 from torch import nn
 
 BATCH, VALIDATIONS = 4, 5
@@ -35,8 +35,13 @@ def me_unet(spec):
     return build_network("me-unet", spec)
 
 
-# The network and its peak learning rate; small networks on short budgets want high ones.
-RIVALS = {"fno": (fno, 5e-3), "convnext-unet": (convnext_unet, 3e-3), "plain-me-unet": (me_unet, 3e-3)}
+# Each network with its width and peak rate: the best of (16, 2e-3), (16, 8e-3) and (8, 8e-3) on gray-scott-b's
+# validation rollouts, after 36 s. A long budget or a GPU doubles the width.
+RIVALS = {
+    "fno": (fno, 16, 2e-3),
+    "convnext-unet": (convnext_unet, 8, 8e-3),
+    "plain-me-unet": (me_unet, 8, 8e-3),
+}
 
 
 class Plain(nn.Module):
@@ -60,17 +65,19 @@ class Plain(nn.Module):
         return torch.stack(frames, 1).cpu().numpy()
 
 
-def train_plainly(name, spec, dataset, minutes, seed, device):
+def train_plainly(name, dataset, minutes, seed, device):
     """One-step MSE with Adam and a cosine schedule. Validation rollouts choose the checkpoint, as ours."""
-    began = time.monotonic()
+    began = schedule.clock()
     torch.manual_seed(seed)
-    build, peak = RIVALS[name]
+    (build, width, peak), problem, fields = RIVALS[name], dataset.problem, len(dataset.problem.fields)
+    width *= 1 if minutes < 8 and device == "cpu" else 2
+    spec = NetworkSpec(GIVEN_FRAMES * fields, fields, problem.grid, problem.boundaries, width=width)
     frames = torch.from_numpy(np.stack([simulation.read() for simulation in dataset["train"]])).to(device)
     windows = frames.unfold(1, GIVEN_FRAMES + 1, 1).movedim(-1, 2)
     model, valid = Plain(build(spec).to(device), frames), list(cases_of(dataset["valid"]))
     optimizer, best, kept, step = torch.optim.Adam(model.parameters()), math.inf, model, 0
     for stretch in range(1, VALIDATIONS + 1):
-        while (progress := (time.monotonic() - began) / (60 * minutes)) < stretch / VALIDATIONS:
+        while (progress := (schedule.clock() - began) / (60 * minutes)) < stretch / VALIDATIONS:
             step += 1
             optimizer.param_groups[0]["lr"] = (
                 peak * min(1, step / 30) * (1 + math.cos(math.pi * progress)) / 2

@@ -2,7 +2,8 @@
 
     python benchmarks/training_speed.py DATASET [--minutes 15] [--unroll 4] [--compile]
 
-The plain loop is float32, with torch's own circular padding and Adam. `--minutes` only picks the width.
+The plain loop is float32, with torch's own memory layout, circular padding and Adam.
+`--minutes` only picks the width.
 """
 
 import argparse
@@ -51,12 +52,13 @@ def main():
     stepper = default.DefaultRecipe.design(Survey(data, settings, silent), settings).to(data.device)
     ours = default.DefaultRecipe(copy.deepcopy(stepper), data, settings)
     plain = default.DefaultRecipe(stepper, data, TrainSettings(without=("soap",)))
-    stepper.learned.half_precision = False
     if args.compile:
         ours.stepper.learned.network.compile()
     course.POLISH = course.ON_A_CORE = course.Course(((0.0, args.unroll),), 1, 1)
     for recipe in (ours, plain):
         recipe.train().begin_round(0, [0], range(recipe.batch))
+    stepper.learned.half_precision = False
+    stepper.learned.network.to(memory_format=torch.contiguous_format)
     seconds = []
     for _ in range(args.updates + 3):
         with mock.patch("surrogate_models.networks.compact_unet.pad", circular):
@@ -65,7 +67,7 @@ def main():
     fast, slow = np.mean(seconds[3:], axis=0)
     print("| Width | Batch | Unroll | Ours, ms | Plain, ms | Ratio |\n|---|---|---|---|---|---|")
     print(
-        f"| {ours.plan.width} | {ours.batch} | {args.unroll} "
+        f"| {ours.learned.plan.width} | {ours.batch} | {args.unroll} "
         f"| {1e3 * fast:.0f} | {1e3 * slow:.0f} | {slow / fast:.2f} |"
     )
 

@@ -1,6 +1,9 @@
 """The `surrogate` command."""
 
+import gc
 import importlib
+import sys
+from collections.abc import Sequence
 
 import typer
 
@@ -24,7 +27,7 @@ COMMANDS = (
 )
 
 
-def build_app() -> typer.Typer:
+def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
     )
@@ -33,11 +36,17 @@ def build_app() -> typer.Typer:
     def surrogate() -> None:
         """Fast, checked, learned stand-ins for 2D PDE solvers. Start with `surrogate run cdd`."""
 
-    for name in COMMANDS:
+    for name in names:
         module = importlib.import_module(f"{__package__}.commands.{name}")
         app.command(name.rstrip("_"), cls=Command)(as_typer_command(module.command))
     return app
 
 
 def main() -> None:
-    build_app()(prog_name="surrogate")
+    # At Python's usual rate, collections slow the large imports and stutter the TUI's pictures.
+    gc.set_threshold(50_000)
+    asked = [name for name in COMMANDS if [name.rstrip("_")] == sys.argv[1:2]]
+    try:
+        build_app(asked or COMMANDS)(prog_name="surrogate")
+    finally:
+        gc.freeze()  # or leaving takes a last walk through all of torch

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, TextIO
 
+import typer
 from surrogate_fields.errors import SurrogateError
 from surrogate_fields.events import Event, Note, Progress
 
@@ -77,7 +78,8 @@ class Terminal:
 
     def say(self, text: str) -> None:
         self._close_bars()
-        _console(self._stdout).print(printable(text), soft_wrap=True)
+        if self._stdout:
+            typer.echo(printable(text), self._stdout)
 
     def suggest(self, purpose: str, *arguments: object) -> None:
         """A command to run next, quoted so that it can be pasted."""
@@ -96,8 +98,9 @@ class Terminal:
         _console(self._stdout).print(table)
 
     def fail(self, error: SurrogateError) -> None:
-        self._messages.print(printable(f"Error: {error.cause}"), style="bold red", soft_wrap=True)
-        self._messages.print(printable(error.cure), soft_wrap=True)
+        """Without Rich, which takes as long to load as the rest of a complaint."""
+        typer.secho(printable(f"Error: {error.cause}"), err=True, fg="red", bold=True)
+        typer.echo(printable(error.cure), err=True)
 
     def _advance(self, event: Progress) -> None:
         name, detail = printable(event.task), printable(event.detail)

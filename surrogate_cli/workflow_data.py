@@ -11,16 +11,17 @@ from typing import Any, Protocol, TypeVar
 import surrogate_fields
 import surrogate_solvers
 from surrogate_fields.dataset import MANIFEST, Dataset, is_dataset, open_dataset
-from surrogate_fields.errors import BadInput, unknown_name
+from surrogate_fields.errors import BadInput
 from surrogate_fields.events import Reporter
 from surrogate_fields.importing.settings import ImportSettings
 from surrogate_fields.options import options_of, require_at_least
 from surrogate_fields.records import write_record
 from surrogate_fields.storage import WORK_FOLDER, default_folder, locked, require_same
 from surrogate_models.runs import RECORD
-from surrogate_solvers import SYSTEMS, GenerateSettings, is_system
+from surrogate_solvers import GenerateSettings, is_system
 from surrogate_solvers.plan import Plan
 
+from .early_checks import require_source
 from .workflow_stages import DATASET, RUN, redo_if_different
 
 T = TypeVar("T")
@@ -45,8 +46,7 @@ def settings_from(kind: type[T], options: Mapping[str, Any]) -> T:
 
 
 def find_source(names: Sequence[str], options: Mapping[str, Any]) -> Source:
-    if not names:
-        raise BadInput("Nothing to run was named.", "Give a system, files or a dataset: `surrogate run cdd`.")
+    require_source(names, ())
     first = names[0]
     if alone := [name for name in names if len(names) > 1 and (is_system(name) or _is_ours(Path(name)))]:
         raise BadInput(f"{alone[0]} cannot be combined with other sources.", "Run one system or dataset.")
@@ -68,8 +68,6 @@ def find_source(names: Sequence[str], options: Mapping[str, Any]) -> Source:
         raise BadInput(
             f"{path} holds results, not data.", "Name its dataset, or make it again with --repeat."
         )
-    if not path.exists() and first.replace("-", "").replace("_", "").isalnum():
-        raise unknown_name("system, file or dataset", first, SYSTEMS)
     from surrogate_fields.importing.finding import default_name
 
     make = partial(_import, names, reading)

@@ -12,6 +12,7 @@ from surrogate_fields.dataset import open_dataset, simulations_in
 from surrogate_fields.errors import BadInput
 from surrogate_fields.problem import Problem
 from surrogate_fields.simulation import Simulation, components, reading_hdf5
+from surrogate_fields.storage import require_present
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
 _AXES = {3: ("time",), 4: ("sim", "time"), 5: ("sim", "time", "field")}  # and then x, y
@@ -41,8 +42,7 @@ def open_starts(source: str | Path | Starts, problem: Problem) -> Starts:
         dataset = open_dataset(path)
         files = dict.fromkeys(simulation.path for simulation in dataset["test"])
         return _from_hdf5(list(files), f"the test split of {path}", dataset.checksum("test"), problem)
-    if not path.exists():
-        raise BadInput(f"{path} does not exist.", "Give --from a .npy or HDF5 file, or a dataset.")
+    require_present(path, "Give --from a .npy or HDF5 file, or a dataset.")
     identity = f"{path.name}, {stamp(path)}"
     if path.suffix.lower() in HDF5_SUFFIXES:
         return _from_hdf5([path], str(path), identity, problem)

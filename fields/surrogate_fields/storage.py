@@ -21,6 +21,11 @@ def default_folder(name: str) -> Path:
     return WORK_FOLDER / (re.sub(r"[^\w.-]+", "-", name).strip(".-") or "problem")
 
 
+def require_present(path: Path, cure: str) -> None:
+    if not path.exists():
+        raise BadInput(f"{path} does not exist.", cure)
+
+
 @contextmanager
 def committed(path: Path) -> Iterator[Path]:
     """Yield a draft path, and move the draft onto `path` once it is whole and on disk."""

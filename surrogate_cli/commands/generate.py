@@ -5,6 +5,7 @@ import typer
 from surrogate_solvers.settings import GenerateSettings
 
 from ..command import Force
+from ..early_checks import require_system
 from ..terminal import Terminal
 
 
@@ -21,6 +22,8 @@ def command(
     force: Force = False,
 ) -> object:
     """Simulate a system and store it as a dataset."""
+    require_system(system, settings.set)
+
     from surrogate_solvers import generate
 
     dataset = generate(system, out, settings, force=force, report=terminal)

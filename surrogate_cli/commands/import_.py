@@ -5,6 +5,7 @@ import typer
 from surrogate_fields.importing.settings import ImportSettings
 
 from ..command import Force
+from ..early_checks import require_files
 from ..terminal import Terminal
 
 
@@ -19,6 +20,8 @@ def command(
     force: Force = False,
 ) -> object:
     """Make a dataset from your own simulations: NumPy, MATLAB, NetCDF, HDF5, XDMF or VTK."""
+    require_files(files)
+
     from surrogate_fields import import_files, inspect_files
 
     if dry_run:

@@ -2,6 +2,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from surrogate_fields.storage import require_present
 from surrogate_runtime.settings import RolloutSettings
 
 from ..command import Force
@@ -28,6 +29,8 @@ def command(
     force: Force = False,
 ) -> object:
     """Continue simulations with an exported model, checking every step."""
+    require_present(model, "Give the file that `surrogate export --onnx` wrote.")
+
     from surrogate_runtime import rollout
 
     from ..fresh_start import resolve_start

@@ -8,6 +8,7 @@ from surrogate_models.settings import TrainSettings
 from surrogate_solvers.settings import GenerateSettings
 
 from ..command import Quantity, given_options
+from ..early_checks import require_source
 from ..terminal import Terminal
 
 if TYPE_CHECKING:
@@ -34,6 +35,9 @@ def command(
     ] = False,
 ) -> object:
     """Do the whole job: data, training, scores, export, a guarded rollout and a report."""
+    if repeat is None:
+        require_source(source or [], generating.set)
+
     from .. import workflow, workflow_repeat
 
     options = given_options(context, generating, importing, training)

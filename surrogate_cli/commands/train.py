@@ -2,6 +2,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from surrogate_fields.storage import require_present
 from surrogate_models.settings import TrainSettings
 
 from ..command import Force
@@ -18,9 +19,11 @@ def command(
     force: Force = False,
 ) -> object:
     """Train a surrogate on a dataset."""
+    require_present(dataset, "Make one with `surrogate generate` or `surrogate import`.")
+
     from surrogate_fields import open_dataset
 
-    opened = open_dataset(dataset)  # a wrong path need not wait for torch
+    opened = open_dataset(dataset)  # a folder that is no dataset need not wait for torch
 
     from surrogate_models import train
     from surrogate_models.results import MODEL

@@ -1,4 +1,3 @@
-import gc
 import os
 import sys
 from pathlib import Path
@@ -25,9 +24,6 @@ def command(
     # ssh and tmux hide a terminal's true colour from programs. Apple's really lacks it.
     if os.environ.get("TERM_PROGRAM") != "Apple_Terminal":
         os.environ.setdefault("TEXTUAL_COLOR_SYSTEM", "truecolor")
-
-    # At Python's usual rate, collections slow the start and then stutter the pictures.
-    gc.set_threshold(50_000)
 
     from ..tui.app import SurrogateApp
 

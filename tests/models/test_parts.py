@@ -100,7 +100,7 @@ def test_soap_beats_adam_where_inputs_are_correlated():
     assert final_loss(Soap) < 0.6 * final_loss(torch.optim.Adam)
 
 
-@pytest.mark.parametrize(("one_step_loss", "unroll"), [(0.02, 4), (0.2, 8)])
+@pytest.mark.parametrize(("one_step_loss", "unroll"), [(0.005, 4), (0.04, 8)])
 def test_the_one_step_error_alone_decides_the_course(one_step_loss, unroll):
     losses = [(0.1, 1.0), *((progress, one_step_loss) for progress in (0.3, 0.4, 0.45)), (0.7, 0.5)]
     assert choose_course(False, 0.9, losses).unroll(0.9) == unroll

@@ -1,5 +1,6 @@
 """The compact me-UNet: two levels of gated residual blocks, with no normalisation."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -37,6 +38,7 @@ class CompactUNet(nn.Module):
         self.narrow = nn.Conv2d(coarse, fine, 1)
         self.u1 = Block(fine, spec)
         self.head = nn.Conv2d(fine, spec.outputs, 1)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def blocks(self) -> dict[str, nn.Module]:
         """Encoder and decoder blocks by the paper's names, for Grad-CAM."""

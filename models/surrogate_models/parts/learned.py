@@ -34,7 +34,7 @@ class Learned(nn.Module):
 
     def ask(self, planes: list[Tensor]) -> Tensor:
         if not (self.training and self.half_precision):
-            return self.network(torch.cat(planes, 1))  # type: ignore[no-any-return]
+            return self.network(torch.cat(planes, 1)).contiguous()  # type: ignore[no-any-return]
         inputs = torch.cat(planes, 1).to(torch.bfloat16, memory_format=torch.channels_last)
         with torch.autocast(inputs.device.type, torch.bfloat16):
             answer: Tensor = self.network(inputs)

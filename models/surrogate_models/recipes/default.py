@@ -19,7 +19,7 @@ from .recipe import Recipe
 
 LEARNING_RATE, TUNED_SIZE = 8e-3, 32_000  # parameters
 WARMUP_STEPS = 30
-BATCH, GPU_BATCH = 2, 16
+BATCH, GPU_BATCH = 4, 16
 CARRY_ON_A_CORE = 0.8  # the chance that a stream goes on from its own prediction
 LOUDEST_NOISE = 0.15  # of a typical increment
 LARGEST_WHOLE_SIDE = 128  # a larger grid trains on crops
@@ -40,9 +40,6 @@ class DefaultRecipe(Recipe):
 
     def __init__(self, stepper: Stepper, data: TrainingData, settings: TrainSettings) -> None:
         super().__init__(stepper, data, settings)
-        assert isinstance(stepper.learned, Residual)
-        self.plan, self.answer_scale = stepper.learned.plan, stepper.learned.answer_scale
-        stepper.learned.half_precision = fast_at_bfloat16(data.device)
         self.batch = settings.batch or (GPU_BATCH if data.device.type == "cuda" else BATCH)
         # Larger networks need smaller steps, and so does a correction that a core will integrate.
         size = sum(parameter.numel() for parameter in stepper.parameters())
@@ -50,17 +47,26 @@ class DefaultRecipe(Recipe):
         optimizer = torch.optim.Adam if "soap" in settings.without else Soap
         self.optimizer = optimizer(stepper.parameters(), lr=LEARNING_RATE, betas=(0.95, 0.99))
 
+    @property
+    def learned(self) -> Residual:
+        assert isinstance(self.stepper.learned, Residual)
+        return self.stepper.learned
+
     def begin_round(
         self, progress: float, seed: Sequence[int], places: range, losses: Sequence[tuple[float, float]] = ()
     ) -> None:
-        self.course = choose_course(self.stepper.core is not None, progress, losses)
+        increment = float(self.learned.answer_scale.mean())
+        errors = [(reached, loss * increment) for reached, loss in losses]
+        self.course = choose_course(self.stepper.core is not None, progress, errors)
+        rough = progress < self.course.full_precision_from
+        self.learned.half_precision = rough and fast_at_bfloat16(self.data.device)
         unroll = self.course.unroll(progress)
         carry = CARRY_ON_A_CORE if self.stepper.core else 0.0
         if "unrolling" in self.settings.without:
             unroll, carry = 1, 0.0
         self.noisy = not self.stepper.core and "noise" not in self.settings.without
         self.recent_errors = torch.zeros(len(places), device=self.data.device)
-        crop = crop_of(self.data.problem.grid, self.plan)
+        crop = crop_of(self.data.problem.grid, self.learned.plan)
         self.streams = Streams(self.data, self.stepper, places, seed, unroll, carry, crop)
 
     def learning_rate(self, progress: float, step: int) -> float:
@@ -69,9 +75,8 @@ class DefaultRecipe(Recipe):
 
     def forward(self) -> Tensor:
         history, future, memory, constants, parameters, backdrop, inside = self.streams.draw()
-        unit = self.stepper.scaling.spread * self.answer_scale.clamp_min(
-            1e-3 * self.answer_scale.max() + 1e-12
-        )
+        scale = self.learned.answer_scale
+        unit = self.stepper.scaling.spread * scale.clamp_min(1e-3 * scale.max() + 1e-12)
         if self.noisy:
             # Noise as large as the model's own errors teaches it to damp them.
             loudness = self.recent_errors.clamp_max(LOUDEST_NOISE).view(-1, 1, 1, 1, 1)

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from surrogate_fields.problem import GIVEN_FRAMES
 from torch import Tensor
 
 from ..blueprint import Symmetry
@@ -24,8 +23,7 @@ from .symmetry import apply_symmetry
 
 STREAMS_A_PLACE = 6
 FROM_THE_START = 0.5  # rollouts begin in the first frames, which uniform draws seldom reach
-UNPRIMED = 0.15  # of those, the share that begin before a memory has the usual given frames
-MIDWAY = 0.15  # of the rest, the share whose memory has only the usual given frames
+MIDWAY = 0.15  # the share of streams whose memory has only the usual given frames
 PRIMING = 24  # frames that it has otherwise
 LIFETIME = 40  # frames, on average
 CROP_MARGIN = 8  # cells at a cut edge, where the truth stands in for the neighbours
@@ -74,9 +72,13 @@ class Streams:
 
     def _begin(self, rng: np.random.Generator) -> _Stream:
         simulation = int(rng.choice(len(self.shares), p=self.shares))
-        last, scored = self._last_start(simulation), max(0, GIVEN_FRAMES - 1 - self.stepper.history)
-        early = 0 if self.stepper.memory_shape is None or rng.random() < UNPRIMED else min(scored, last)
-        time = early if rng.random() < FROM_THE_START else int(rng.integers(last + 1))
+        last, scored = (
+            self._last_start(simulation),
+            max(0, self.data.longest_history - 1 - self.stepper.history),
+        )
+        # With fields hidden, the first frames cannot be foreseen; they only prime the memory.
+        first = 0 if self.stepper.memory_shape is None else min(scored, last)
+        time = first if rng.random() < FROM_THE_START else int(rng.integers(first, last + 1))
         primed = min(time, scored + 1 if rng.random() < MIDWAY else PRIMING)
         moves = [symmetry for symmetry in self.stepper.blueprint.symmetries if rng.random() < 0.5]
         x, y = (
