@@ -5,8 +5,8 @@
     python benchmarks/accuracy.py FOLDER --contenders ours ours-without-memory ours-without-soap
     python benchmarks/accuracy.py FOLDER --device cuda --minutes 5 --most 1    one short piece; repeat it
 
-Datasets are FOLDER/<system>, generated if absent; SYSTEM+noise has 1% of noise, and any imported dataset there
-can be named too. Each result is kept as it is made, so the same command goes on where it stopped.
+Datasets are FOLDER/<system>, generated if absent; SYSTEM+noise has 1% of noise, and any imported dataset
+there can be named too. Each result is kept as it is made, so the same command goes on where it stopped.
 rivals.py says how to install the rivals.
 """
 

@@ -35,8 +35,8 @@ def me_unet(spec):
     return build_network("me-unet", spec)
 
 
-# Each network with its width and peak rate: the best of (16, 2e-3), (16, 8e-3) and (8, 8e-3) on gray-scott-b's
-# validation rollouts, after 36 s. A long budget or a GPU doubles the width.
+# Each network with its width and peak rate: the best of (16, 2e-3), (16, 8e-3) and (8, 8e-3) on validation
+# rollouts of gray-scott-b, after 36 s. A long budget or a GPU doubles the width.
 RIVALS = {
     "fno": (fno, 16, 2e-3),
     "convnext-unet": (convnext_unet, 8, 8e-3),

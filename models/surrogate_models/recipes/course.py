@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 CROSSROADS = 0.5  # the progress at which the one-step error decides how training goes on
-LARGE_ERROR = 0.02  # of a field's spread
+LARGE_ERROR = 0.01  # of a field's spread
 
 
 @dataclass(frozen=True)
