@@ -99,3 +99,20 @@ def test_settings_survive_the_command_line_and_their_record(training, generating
 
 def test_the_command_reference_is_true():
     assert PAGE.read_text(encoding="utf-8") == reference(), "run python tests/cli/command_reference.py"
+
+
+def test_complaints_about_arguments_load_nothing_heavy(tmp_path):
+    script = """
+import sys
+from surrogate_cli.main import build_app
+for line in sys.argv[1:]:
+    assert build_app()(line.split(), standalone_mode=False) == 2, line
+print(*sys.modules)
+"""
+    lines = ["run cdf", "run a.npy", "generate cdd --set sped=1", "train a", "evaluate a", "import a.npy"]
+    lines += ["rollout a.onnx --from a.npy", "export a", "report a"]
+    done = subprocess.run(
+        [sys.executable, "-c", script, *lines], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert done.returncode == 0, done.stderr
+    assert not HEAVY & set(done.stdout.split())
