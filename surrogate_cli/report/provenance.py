@@ -67,10 +67,6 @@ def _text(value: Any) -> str:
         return ", ".join(map(_text, value[:8])) + (f" and {len(value) - 8:,} more" if value[8:] else "")
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return (
-        f"{value:g}"
-        if isinstance(value, float)
-        else Path(value).name
-        if isinstance(value, str)
-        else str(value)
-    )
+    if isinstance(value, float):
+        return f"{value:g}"
+    return Path(value).name if isinstance(value, str) else str(value)

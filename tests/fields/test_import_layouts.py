@@ -108,6 +108,23 @@ def test_netcdf_unpacks_integers_and_follows_dimension_names(engine, tmp_path, h
     assert "NaN at frame 9" in refusal(tmp_path / "gap.nc", field="u")
 
 
+def test_dated_netcdf_frames_beside_cell_corners_and_levels(tmp_path, heat, imported, refusal):
+    (tmp_path / "run").mkdir()
+    levels = {"k": ("k", np.arange(12), {"axis": "Z"})}
+    solid = (("k", "x", "y"), np.repeat(heat[0, :1], 12, 0))
+    for index, frame in enumerate(heat[0]):
+        arrays = {"u": (("time", "x", "y"), frame[None]), "salt": solid}
+        arrays["corners"] = (("x", "y", "vertex"), np.repeat(frame[..., None], 4, -1))
+        coordinates = {"time": T[index : index + 1], "east": (("x", "y"), frame, {"bounds": "corners"})}
+        day = np.datetime64("2020-01-27") + index
+        xarray.Dataset(arrays, coordinates | levels).to_netcdf(tmp_path / "run" / f"out_{day}_00.nc")
+    problem, frames = imported(tmp_path / "run")
+    assert (problem.fields, problem.constants) == (("u",), ())
+    assert_array_equal(frames, flat(heat[:1]))
+    xarray.Dataset({"salt": solid}, levels).to_netcdf(tmp_path / "column.nc")
+    assert "is 3D" in refusal(tmp_path / "column.nc")
+
+
 def test_pdebench_diffusion_reaction_stores_y_first(tmp_path, heat, imported):
     arrays = {}
     for i, one in enumerate(heat):

@@ -16,6 +16,7 @@ from .settings import AXES
 
 MOST_FIELDS = 64
 MOST_SIMULATIONS = 100_000
+_DATE = re.compile(r"(?<!\d)(19|20)\d\d[-_]?[01]\d[-_]?[0-3]\d([-_T:]?\d+)*")
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,12 @@ def _label(contents: Contents) -> str:
 
 def _family(contents: Contents) -> tuple[str, ...]:
     """What the frames of one simulation share: everything but the last number in their names."""
-    pieces = NUMBER.split(_label(contents))
+    label = _label(contents)
+    if (
+        contents.times is not None and contents.times.size == 1
+    ):  # its own time orders it, so a date is one number
+        label = _DATE.sub("0", label)
+    pieces = NUMBER.split(label)
     return (str(contents.path) if contents.part else contents.path.suffix, *pieces[:-2], pieces[-1])
 
 

@@ -16,8 +16,8 @@ from ..contents import Contents, Index, Variable
 
 _DIMENSIONS = {
     "time": "n?t|.*time.*|steps?|frames?",
-    "x": "n?x|x_.*|lon|longitude",
-    "y": "n?y|y_.*|lat|latitude",
+    "x": "n?x|x_.*|r?lon|.*longitude",
+    "y": "n?y|y_.*|r?lat|.*latitude",
     "sim": "(sim|simulation|sample|run|member|realization|trajectory|case|seed)s?|batch|ensemble|traj",
     "field": "(field|channel|component|variable|var)s?|species",
 }
@@ -39,16 +39,13 @@ def _part(path: Path, name: Hashable, dimensions: Sequence[Hashable], index: Ind
 def read(path: Path) -> list[Contents]:
     with _open(path) as file:
         roles = {name: _role(file[name]) for name in file.sizes}
-        fullest = max(file.data_vars.values(), key=lambda array: array.ndim)
+        arrays = _planar_arrays(file, roles, path)
+        fullest = max(arrays.values(), key=lambda array: array.ndim)
         unknown = [name for name in fullest.dims if not roles[name] and file.sizes[name] > 1]
-        if any(re.fullmatch(_VERTICAL, str(name), re.I) for name in unknown) and {"x", "y"} <= {
-            *roles.values()
-        }:
-            raise BadInput(f"{path} is 3D, over {fullest.dims}.", "Save a 2D slice, and import that.")
         if {"time", "x", "y"} <= {roles[name] for name in fullest.dims} and unknown == [fullest.dims[0]]:
             roles[unknown[0]] = "field" if _is_text(file[unknown[0]]) else "sim"
         variables = []
-        for name, array in file.data_vars.items():
+        for name, array in arrays.items():
             dimensions = [d for d in array.dims if roles[d] or file.sizes[d] > 1]
             axes = tuple(roles[d] or "" for d in dimensions)
             known = all(axes) and len(set(axes)) == len(axes)
@@ -71,6 +68,26 @@ def read(path: Path) -> list[Contents]:
         scalars |= {name: np.ravel(array.values) for name, array in numbers.items()}
         times = None if times is None else np.ravel(times)
         return [Contents(path, "NetCDF", tuple(variables), times=times, coordinates=points, scalars=scalars)]
+
+
+def _planar_arrays(file: Any, roles: dict[Hashable, str | None], path: Path) -> dict[Hashable, Any]:
+    """The data, without cells' corners (CF's `bounds`) and without what has levels as well as x and y."""
+    corners = {str(variable.attrs.get("bounds")) for variable in file.variables.values()}
+    arrays = {name: array for name, array in file.data_vars.items() if name not in corners}
+    levels = {
+        name for name, size in file.sizes.items() if size > 1 and not roles[name] and _is_vertical(file[name])
+    }
+    solid = [a for a in arrays.values() if levels & {*a.dims} and {"x", "y"} <= {roles[d] for d in a.dims}]
+    for array in solid:
+        del arrays[array.name]
+    if solid and not any({"time", "x", "y"} <= {roles[d] for d in array.dims} for array in arrays.values()):
+        raise BadInput(f"{path} is 3D, over {solid[0].dims}.", "Save a 2D slice, and import that.")
+    return arrays
+
+
+def _is_vertical(dimension: Any) -> bool:
+    stated = dimension.attrs.get("axis") == "Z" or "positive" in dimension.attrs
+    return stated or bool(re.fullmatch(_VERTICAL, str(dimension.name), re.I))
 
 
 def _role(dimension: Any) -> str | None:
