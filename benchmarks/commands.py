@@ -24,7 +24,7 @@ SIZES = {
     "small": (6, 1, 30, 32),
     "large": (140, 10, 200, 128),
 }  # training and held-out simulations, frames, side
-UPDATES, STEPS = 200, 100
+UPDATES, STEPS = 100, 100
 WORST_RATIO, QUICKEST = 3, 0.3
 QUICK = {
     "--help": ["--help"],

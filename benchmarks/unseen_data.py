@@ -3,7 +3,7 @@
     python benchmarks/unseen_data.py FOLDER
     surrogate run FOLDER/basin        # or flame.npy
 
-basin: shallow water over an uneven bed between walls, as NetCDF: three fields, and the depth as a constant one.
+basin: shallow water over an uneven bed between walls, as NetCDF: three fields, and a constant depth.
 flame.npy: the damped Kuramoto-Sivashinsky equation, which is chaotic.
 """
 

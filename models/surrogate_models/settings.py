@@ -50,7 +50,7 @@ class TrainSettings:
         (), f"Leave an ingredient out of the default recipe: {', '.join(INGREDIENTS)}.", metavar="NAME"
     )
     snapshots: int = option(0, "Keep the weights at this many moments, for `surrogate explain`.")
-    compile: bool = option(False, "Use torch.compile: needs a C++ compiler, and pays off on long runs.")
+    compile: bool = option(False, "Use torch.compile, on a GPU; it needs a C++ compiler.")
     replay: tuple[Round, ...] = ()  # an earlier run's rounds, followed in place of the clock
 
     def __post_init__(self) -> None:

@@ -14,6 +14,7 @@ from .sources import Source
 from .trials import Trial
 
 PREPARATION_SECONDS = 5  # to read the data, study it and score the baselines
+_SETS_THE_PACE = ("model", "recipe", "size", "minutes", "steps", "batch", "without")
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def _time(job: tuple[Problem, TrainSettings]) -> tuple[tuple[Problem, TrainSetti
 def _shape(trial: Trial, on_cluster: bool) -> tuple[Problem, TrainSettings]:
     """Only what sets the pace, so that runs which differ in the rest are timed once."""
     problem, settings = trial.source.problem, trial.variant.settings
-    kept = {name: getattr(settings, name) for name in ("model", "recipe", "size", "batch", "without")}
+    kept = {name: getattr(settings, name) for name in _SETS_THE_PACE}
     bare = Problem("", tuple(map(str, range(len(problem.fields)))), problem.grid, problem.boundaries)
     return bare, replace(TrainSettings(**kept), device="auto" if on_cluster else settings.device)
 

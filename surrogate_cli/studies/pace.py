@@ -10,6 +10,7 @@ from surrogate_models.networks import build_network
 from surrogate_models.networks.spec import NetworkSpec
 from surrogate_models.perceptual import PerceptualLoss
 from surrogate_models.recipes import course, default, paper
+from surrogate_models.recipes.default_design import width_for
 from surrogate_models.settings import DEFAULT_MODEL, TrainSettings
 from surrogate_models.training.soap import Soap
 
@@ -27,7 +28,12 @@ def measure_pace(job: tuple[Problem, TrainSettings]) -> Pace:
     samples = batch if gpu else min(batch, CPU_SAMPLES)
     full = paper.takes_full_size(settings, gpu) if printed else settings.size == "paper"
     spec = NetworkSpec(
-        GIVEN_FRAMES * fields, fields, problem.grid, problem.boundaries, "paper" if full else "small"
+        GIVEN_FRAMES * fields,
+        fields,
+        problem.grid,
+        problem.boundaries,
+        "paper" if full else "small",
+        width_for(settings, gpu),
     )
     inputs = torch.rand(samples, spec.inputs, *spec.grid, device=device)
     passes = batch / samples * (1 if printed else _mean_unroll(settings))

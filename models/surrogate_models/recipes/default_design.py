@@ -27,7 +27,7 @@ WIDTHS = {0: 16, 8: 32, 60: 64, 300: 96}  # by the budget, in minutes on a CPU
 STEPS_A_MINUTE, GPU_SPEEDUP = 3000, 20  # roughly; they only choose among the widths
 
 
-def _width(settings: TrainSettings, gpu: bool) -> int:
+def width_for(settings: TrainSettings, gpu: bool) -> int:
     minutes = (settings.minutes or DEFAULT_MINUTES) * (GPU_SPEEDUP if gpu else 1)
     if settings.steps:
         minutes = settings.steps / STEPS_A_MINUTE
@@ -62,7 +62,7 @@ def design(survey: Survey, settings: TrainSettings) -> Stepper | None:
     plan = NetworkPlan(
         model=settings.model or DEFAULT_MODEL,
         size="paper" if settings.size == "paper" else "small",
-        width=_width(settings, survey.data.device.type == "cuda"),
+        width=width_for(settings, survey.data.device.type == "cuda"),
         scaling="amplitude" if core else "fixed",
         trail=find_fading(problem, survey.scaling, survey.clips) if remembers else None,
         potential=hints and found.potential,
