@@ -65,8 +65,14 @@ def measure(words, allowed=(0, 3)):
     return time.perf_counter() - began, peak
 
 
+def steadily(words):
+    """The best of three, for what is brief enough to be at the mercy of noise."""
+    first = measure(words)
+    return first if first[0] > 1.5 else min(first, measure(words), measure(words))
+
+
 def floor(*words):
-    return measure([sys.executable, HERE / "floors.py", *words])[0]
+    return steadily([sys.executable, HERE / "floors.py", *words])[0]
 
 
 def commands(train, held_out, frames, side):
@@ -111,7 +117,7 @@ def time_commands(size, only):
             for made in ("study", "whole"):
                 shutil.rmtree(made, ignore_errors=True)
             forced = [] if name in ("evaluate", "doctor") else ["--force"]
-            yield name, *measure([*SURROGATE, *words, *forced]), floor(*bare)
+            yield name, *steadily([*SURROGATE, *words, *forced]), floor(*bare)
 
 
 def time_tui():

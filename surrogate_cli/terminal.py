@@ -1,4 +1,4 @@
-"""Drawing a stage's events and results with Rich. Text is never read as markup."""
+"""Drawing a stage's events and results. Text is never read as markup; only bars and tables load Rich."""
 
 from __future__ import annotations
 
@@ -43,10 +43,6 @@ class Terminal:
         self._logged = time.monotonic()
 
     @cached_property
-    def _messages(self) -> Console:
-        return _console(sys.stderr)
-
-    @cached_property
     def _bars(self) -> rich.progress.Progress:
         from rich import progress
 
@@ -56,10 +52,9 @@ class Terminal:
             progress.TaskProgressColumn(),
             progress.TimeRemainingColumn(elapsed_when_finished=True),
             progress.TextColumn("{task.fields[detail]}", markup=False),
-            console=self._messages,
+            console=_console(sys.stderr),
             refresh_per_second=4,
             redirect_stdout=False,
-            disable=not self._messages.is_terminal,
         )
 
     def __enter__(self) -> Terminal:
@@ -70,11 +65,18 @@ class Terminal:
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Note):
-            self._messages.print(
-                printable(event.text), style="yellow" if event.warning else "", soft_wrap=True
-            )
-        elif isinstance(event, Progress):
+            self._note(printable(event.text), "yellow" if event.warning else None)
+        elif isinstance(event, Progress) and sys.stderr.isatty():
             self._advance(event)
+        elif isinstance(event, Progress) and time.monotonic() - self._logged > LOG_INTERVAL:
+            self._logged = time.monotonic()
+            self._note(printable(f"{event.task} {event.done / max(event.total, 1e-9):.0%} {event.detail}"))
+
+    def _note(self, text: str, colour: str | None = None) -> None:
+        if self._tasks:  # above the bars
+            self._bars.console.print(text, style=colour, soft_wrap=True)
+        else:
+            typer.secho(text, err=True, fg=colour)
 
     def say(self, text: str) -> None:
         self._close_bars()
@@ -98,7 +100,6 @@ class Terminal:
         _console(self._stdout).print(table)
 
     def fail(self, error: SurrogateError) -> None:
-        """Without Rich, which takes as long to load as the rest of a complaint."""
         typer.secho(printable(f"Error: {error.cause}"), err=True, fg="red", bold=True)
         typer.echo(printable(error.cure), err=True)
 
@@ -110,13 +111,9 @@ class Terminal:
                 name, total=event.total, completed=int(event.done), detail=""
             )
         self._bars.update(self._tasks[name], completed=event.done, total=event.total, detail=detail)
-        if not self._messages.is_terminal and time.monotonic() - self._logged > LOG_INTERVAL:
-            self._logged = time.monotonic()
-            self._messages.print(f"{name} {event.done / max(event.total, 1e-9):.0%} {detail}")
 
     def _close_bars(self) -> None:
         if self._tasks:
-            if self._messages.is_terminal:
-                self._bars.stop()
+            self._bars.stop()
             del self._bars
             self._tasks.clear()

@@ -13,6 +13,7 @@ from torch import Tensor
 from .stepper import Stepper
 
 BATCH_VALUES = 2**23  # how much truth is rolled out against at once
+CACHED_CELLS = 2**15  # on a CPU, a larger batch's activations leave the cache
 
 
 def given_frames(frames: int, history: int = 1) -> int:
@@ -52,12 +53,17 @@ class Cases:
     parameters: Array
 
     def predict(self, stepper: Stepper, memory: Tensor | None = None) -> Array:
+        pieces = 1 if stepper.device.type == "cuda" else -(-self.truth[:, 0, 0].size // CACHED_CELLS)
+        every = np.array_split(np.arange(len(self.truth)), min(pieces, len(self.truth)))
+        return np.concatenate([self._predict(stepper, rows, memory) for rows in every])
+
+    def _predict(self, stepper: Stepper, rows: Array, memory: Tensor | None) -> Array:
         given, constants, parameters = (
-            torch.from_numpy(array).to(stepper.device) if array.size else None
+            torch.from_numpy(array[rows]).to(stepper.device) if array.size else None
             for array in (self.truth[:, : self.given], self.constants, self.parameters)
         )
         assert given is not None
-        steps = self.truth.shape[1] - self.given
+        steps, memory = self.truth.shape[1] - self.given, None if memory is None else memory[rows]
         return roll_out(stepper.eval(), given, steps, constants, parameters, memory).cpu().numpy()
 
     def persist(self) -> Array:

@@ -16,7 +16,10 @@ from .settings import AXES
 
 MOST_FIELDS = 64
 MOST_SIMULATIONS = 100_000
-_DATE = re.compile(r"(?<!\d)(19|20)\d\d[-_]?[01]\d[-_]?[0-3]\d([-_T:]?\d+)*")
+_DAY = r"(19|20)\d\d[-_]?[01]\d[-_]?[0-3]\d"
+_LAST_DATE = re.compile(
+    rf"(?<!\d){_DAY}([-_]{_DAY}|([-_T:]?[0-5]\d){{0,3}})(?=[^\d/\\]*$)"
+)  # or span of them
 
 
 @dataclass(frozen=True)
@@ -128,10 +131,8 @@ def _label(contents: Contents) -> str:
 def _family(contents: Contents) -> tuple[str, ...]:
     """What the frames of one simulation share: everything but the last number in their names."""
     label = _label(contents)
-    if (
-        contents.times is not None and contents.times.size == 1
-    ):  # its own time orders it, so a date is one number
-        label = _DATE.sub("0", label)
+    if contents.times is not None:  # its own time orders it, so a date can count as one number
+        label = _LAST_DATE.sub("0", label)
     pieces = NUMBER.split(label)
     return (str(contents.path) if contents.part else contents.path.suffix, *pieces[:-2], pieces[-1])
 
