@@ -33,6 +33,7 @@ class NetworkPlan:
     # How values reach the network: by the training statistics, by each window's own amplitude, or to [-1, 1].
     scaling: Literal["fixed", "amplitude", "range"] = "fixed"
     trail: Fading | None = None  # the memory carried from step to step
+    primed: bool = False  # the first frames only prime that memory, and are not learnt
     potential: bool = False  # it also sees the gradient of each field's inverse Laplacian
     backdrop: bool = False  # it also sees the pattern that all simulations share
 

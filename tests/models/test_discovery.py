@@ -5,8 +5,10 @@ from surrogate_models.blueprint import Symmetry
 from surrogate_models.discovery.probe import probe
 from surrogate_models.discovery.statistics import find_backdrop
 from surrogate_models.discovery.survey import Survey
+from surrogate_models.recipes.default_design import design
 from surrogate_models.settings import TrainSettings
 from surrogate_models.training.data import TrainingData
+from surrogate_models.training.streams import Streams
 from toys import drifting_heat, smooth_noise, walled_reaction, write_dataset
 
 TIME = np.arange(20)[:, None, None, None]
@@ -92,3 +94,16 @@ def test_a_shared_pattern_is_found_and_none_is_invented(tmp_path):
     forced = survey_of(tmp_path / "forced", lambda rng: drifting_heat(rng) + 3 * stripes, train=12)
     assert np.corrcoef(find_backdrop(forced.clips).ravel(), stripes.ravel())[0, 1] > 0.99
     assert find_backdrop(survey_of(tmp_path / "free", drifting_heat, train=12).clips) is None
+
+
+@pytest.mark.parametrize("jolt", [0, 5])
+def test_an_abrupt_beginning_only_primes_the_memory(tmp_path, jolt):
+    def hidden(rng):
+        frames = walled_reaction(rng)[:, :1]
+        frames[0] += jolt * frames[0].std()
+        return frames
+
+    survey = survey_of(tmp_path, hidden, boundaries=("periodic", "wall"))
+    stepper = design(survey, TrainSettings(without=("core",)))
+    streams = Streams(survey.data, stepper, range(20), [0], 1, 0.0, survey.data.problem.grid)
+    assert min(stream.time for queue in streams.queues for stream in queue) == (5 if jolt else 0)

@@ -13,6 +13,8 @@ from ..blueprint import Law
 from ..parts.scaling import Scaling
 from ..training.data import Clip, TrainingData
 
+TYPICAL = 0.75  # the quantile of increments that stands for them all
+ABRUPT = 3  # times a typical increment
 LAW_TOLERANCE = 2e-5  # of a field's spread: solvers conserve to rounding, or not at all
 BACKDROP_SIGNIFICANCE = 1e-3  # chance of finding a pattern in simulations that share none
 
@@ -71,6 +73,19 @@ def find_laws(data: TrainingData, statistics: Statistics) -> tuple[Law, ...]:
         if not holds.any():
             break
     return tuple("constant" if constant else "linear" if linear else None for constant, linear in holds.T)
+
+
+def starts_abruptly(data: TrainingData, clips: list[Clip], statistics: Statistics) -> bool:
+    """Whether the given frames change far faster than most, as after an initial condition that is made up."""
+    spread = torch.from_numpy(statistics.spread).float()[:, None, None]
+
+    def squared_changes(frames: Tensor) -> Tensor:
+        return (frames.cpu().diff(dim=0) / spread).square().mean((1, 2, 3))
+
+    count, length = min(len(data.lengths), 8), max(2, data.longest_history - 1)
+    opening = torch.stack([squared_changes(data.frames(index, 0, length)) for index in range(count)]).mean(0)
+    typical = torch.cat([squared_changes(clip.frames) for clip in clips]).quantile(TYPICAL)
+    return bool(opening.max() > ABRUPT**2 * typical)
 
 
 def find_backdrop(clips: list[Clip]) -> Tensor | None:

@@ -10,7 +10,7 @@ from ..blueprint import NetworkPlan
 from ..discovery.core_fit import FittedCore
 from ..discovery.fading import find_fading
 from ..discovery.probe import probe
-from ..discovery.statistics import find_backdrop, windows_of
+from ..discovery.statistics import TYPICAL, find_backdrop, starts_abruptly, windows_of
 from ..discovery.survey import Survey
 from ..parts.learned import Residual
 from ..settings import DEFAULT_MINUTES, DEFAULT_MODEL, TrainSettings
@@ -21,7 +21,6 @@ SOLVED = 1e-4  # an RMSE that no network is worth training to lower
 # The core stays under the network if its error is below this share of persistence's.
 NEARLY_LINEAR, NEARLY_LINEAR_IN_FULL_VIEW = 0.1, 0.01
 WHITENING_FLOOR, WHITENING_FLOOR_ON_A_CORE = 1e-2, 1e-3
-TYPICAL = 0.75  # the quantile of increments that the network's answer is sized to
 FENCE = 0.5  # how far beyond the training range a rollout may go, as a share of that range
 WIDTHS = {0: 16, 8: 32, 60: 64, 300: 96}  # by the budget, in minutes on a CPU
 STEPS_A_MINUTE, GPU_SPEEDUP = 3000, 20  # roughly; they only choose among the widths
@@ -65,6 +64,7 @@ def design(survey: Survey, settings: TrainSettings) -> Stepper | None:
         width=width_for(settings, survey.data.device.type == "cuda"),
         scaling="amplitude" if core else "fixed",
         trail=find_fading(problem, survey.scaling, survey.clips) if remembers else None,
+        primed=remembers and starts_abruptly(survey.data, survey.clips, survey.statistics),
         potential=hints and found.potential,
         backdrop=backdrop is not None,
     )
@@ -77,6 +77,8 @@ def design(survey: Survey, settings: TrainSettings) -> Stepper | None:
         stepper.learned.backdrop[0] = backdrop
     _calibrate(stepper, stepper.learned, survey)
     survey.say(f"The network sees {_inputs(stepper.history, plan)}.")
+    if plan.primed:
+        survey.say("The first frames change abruptly, so they only prime the trail, and are not learnt.")
     return stepper
 
 

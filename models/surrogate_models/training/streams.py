@@ -62,7 +62,9 @@ class Streams:
         carry: float,
         crop: tuple[int, int],
     ) -> None:
-        self.data, self.stepper, self.carry, self.crop = data, stepper, carry, crop
+        assert isinstance(stepper.learned, Residual)
+        self.data, self.stepper, self.learned = data, stepper, stepper.learned
+        self.carry, self.crop = carry, crop
         self.unroll = min(unroll, min(data.lengths) - stepper.history)
         self.periodic = [boundary == "periodic" for boundary in data.problem.boundaries]
         self.shares = np.array(data.lengths) / sum(data.lengths)
@@ -72,13 +74,11 @@ class Streams:
 
     def _begin(self, rng: np.random.Generator) -> _Stream:
         simulation = int(rng.choice(len(self.shares), p=self.shares))
-        last, scored = (
-            self._last_start(simulation),
-            max(0, self.data.longest_history - 1 - self.stepper.history),
-        )
-        # With fields hidden, the first frames cannot be foreseen; they only prime the memory.
-        first = 0 if self.stepper.memory_shape is None else min(scored, last)
-        time = first if rng.random() < FROM_THE_START else int(rng.integers(first, last + 1))
+        last = self._last_start(simulation)
+        scored = max(0, self.data.longest_history - 1 - self.stepper.history)  # where a scored rollout begins
+        early = 0 if self.stepper.memory_shape is None else min(scored, last)
+        first = early if self.learned.plan.primed else 0
+        time = int(rng.integers(first, 1 + (early if rng.random() < FROM_THE_START else last)))
         primed = min(time, scored + 1 if rng.random() < MIDWAY else PRIMING)
         moves = [symmetry for symmetry in self.stepper.blueprint.symmetries if rng.random() < 0.5]
         x, y = (
@@ -120,8 +120,7 @@ class Streams:
         return trail.after_each(self.stepper.scaling.scaled(past)[None])[-1][0]
 
     def draw(self) -> Batch:
-        data, length, learned = self.data, self.stepper.history, self.stepper.learned
-        assert isinstance(learned, Residual)
+        data, length, learned = self.data, self.stepper.history, self.learned
         streams = [queue[0] for queue in self.queues]
         frames = torch.stack(
             [self._view(s, data.frames(s.simulation, s.time, s.time + length + self.unroll)) for s in streams]
