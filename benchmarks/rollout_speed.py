@@ -62,7 +62,7 @@ def race(starters, options):
             timed(frames, 1)  # compiles, primes the memory and fills the caches
             steps = min(math.ceil(options.round / min(rounds[name], default=math.inf)) or 1, LONGEST_ROUND)
             rounds[name].append(timed(frames, steps))
-            time.sleep(0.03)  # the last contender's threads stop spinning
+            time.sleep(0.25 if name == "solver" else 0.04)  # its threads stop spinning; OpenBLAS is slow to
     return {name: float(np.median(seconds)) for name, seconds in rounds.items()}
 
 

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from surrogate_fields.arrays import Array
-from surrogate_fields.problem import Boundary
 from torch import Tensor, nn
 
 from ..stepper import Step, Stepper
+from .modes import real_waves
 
 SMALL_SCALES = 0.5  # wavenumbers above this share of the grid's highest
 _FLAT = 1e-3  # of the training spread: ratios are never taken to less than this
@@ -25,18 +24,6 @@ class Column(NamedTuple):
     field: str
     statistic: str
     of_next_frame: bool = False
-
-
-def _real_waves(side: int, boundary: Boundary) -> tuple[Array, Array]:
-    """Hartley waves, or cosines across walls, as rows whose squared products sum to the mean square."""
-    cells = np.arange(side)
-    if boundary == "wall":
-        wavenumbers = np.pi * cells / side
-        waves = np.cos(np.outer(wavenumbers, cells + 0.5))
-    else:
-        wavenumbers = 2 * np.pi * np.fft.fftfreq(side)
-        waves = np.cos(np.outer(wavenumbers, cells) - np.pi / 4)
-    return waves / np.linalg.norm(waves, axis=1, keepdims=True) / side**0.5, wavenumbers
 
 
 def _columns(stepper: Stepper) -> list[Column]:
@@ -73,7 +60,7 @@ class Checks(nn.Module):
         centre, spread = (
             x.double().flatten().numpy() for x in (stepper.scaling.centre, stepper.scaling.spread)
         )
-        (along_x, kx), (along_y, ky) = map(_real_waves, problem.grid, problem.boundaries)
+        (along_x, kx), (along_y, ky) = map(real_waves, problem.grid, problem.boundaries)
         squared = (kx[:, None] ** 2 + ky**2) / np.pi**2
         stretched = kx[:, None] ** 2 + (ky * problem.spacing[0] / problem.spacing[1]) ** 2
         kinetic = np.divide(0.5, stretched, out=np.zeros_like(stretched), where=stretched > 0)

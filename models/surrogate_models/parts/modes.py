@@ -21,6 +21,18 @@ def basis(side: int, boundary: Boundary, half: bool) -> tuple[Array, Array, Arra
     return waves / side, waves.conj().T * (1 + paired), wavenumbers
 
 
+def real_waves(side: int, boundary: Boundary) -> tuple[Array, Array]:
+    """Hartley waves, or cosines across walls, as rows whose squared products sum to the mean square."""
+    cells = np.arange(side)
+    if boundary == "wall":
+        wavenumbers = np.pi * cells / side
+        waves = np.cos(np.outer(wavenumbers, cells + 0.5))
+    else:
+        wavenumbers = 2 * np.pi * np.fft.fftfreq(side)
+        waves = np.cos(np.outer(wavenumbers, cells) - np.pi / 4)
+    return waves / np.linalg.norm(waves, axis=1, keepdims=True) / side**0.5, wavenumbers
+
+
 def _tensor(array: Array) -> Tensor:
     return torch.tensor(np.ascontiguousarray(array), dtype=torch.float32)
 
