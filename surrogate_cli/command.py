@@ -91,7 +91,7 @@ def explain_failure(error: BaseException) -> SurrogateError | None:
         return SurrogateError(
             "The GPU ran out of memory.", "Use --size small, a smaller grid or --device cpu."
         )
-    if isinstance(error, OSError):
+    if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):  # Typer ends that quietly
         place = f"{error.filename}: " if error.filename else ""
         return BadInput(
             f"{place}{error.strerror or error}.", "Check the path, its permissions and the free space."
