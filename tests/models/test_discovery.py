@@ -107,3 +107,11 @@ def test_an_abrupt_beginning_only_primes_the_memory(tmp_path, jolt):
     stepper = design(survey, TrainSettings(without=("core",)))
     streams = Streams(survey.data, stepper, range(20), [0], 1, 0.0, survey.data.problem.grid)
     assert min(stream.time for queue in streams.queues for stream in queue) == (5 if jolt else 0)
+
+
+def test_a_system_that_soon_settles_still_sizes_the_answer_to_its_motion(tmp_path):
+    def settling(rng):
+        return walled_reaction(rng)[np.minimum(np.arange(40), 3)]
+
+    survey = survey_of(tmp_path, settling, boundaries=("periodic", "wall"))
+    assert design(survey, TrainSettings(without=("core",))).learned.answer_scale.min() > 1e-3

@@ -17,9 +17,8 @@ from .settings import AXES
 MOST_FIELDS = 64
 MOST_SIMULATIONS = 100_000
 _DAY = r"(19|20)\d\d[-_]?[01]\d[-_]?[0-3]\d"
-_LAST_DATE = re.compile(
-    rf"(?<!\d){_DAY}([-_]{_DAY}|([-_T:]?[0-5]\d){{0,3}})(?=[^\d/\\]*$)"
-)  # or span of them
+# A date, with its time or a second date, that no other number follows.
+_LAST_DATE = re.compile(rf"(?<!\d){_DAY}([-_]{_DAY}|([-_T:]?[0-5]\d){{0,3}})(?=[^\d/\\]*$)")
 
 
 @dataclass(frozen=True)

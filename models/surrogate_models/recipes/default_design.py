@@ -21,6 +21,7 @@ SOLVED = 1e-4  # an RMSE that no network is worth training to lower
 # The core stays under the network if its error is below this share of persistence's.
 NEARLY_LINEAR, NEARLY_LINEAR_IN_FULL_VIEW = 0.1, 0.01
 WHITENING_FLOOR, WHITENING_FLOOR_ON_A_CORE = 1e-2, 1e-3
+LEAST_ANSWER = 0.1  # of the increments' RMS
 FENCE = 0.5  # how far beyond the training range a rollout may go, as a share of that range
 WIDTHS = {0: 16, 8: 32, 60: 64, 300: 96}  # by the budget, in minutes on a CPU
 STEPS_A_MINUTE, GPU_SPEEDUP = 3000, 20  # roughly; they only choose among the widths
@@ -118,7 +119,9 @@ def _calibrate(stepper: Stepper, learned: Residual, survey: Survey) -> None:
     variances, axes = torch.linalg.eigh(covariance / sizes / sizes[:, None])
     floor = WHITENING_FLOOR_ON_A_CORE if stepper.core else WHITENING_FLOOR
     learned.whitening[:] = (axes * (variances.clamp_min(0) + floor).rsqrt()) @ axes.T / sizes
-    learned.answer_scale[:, 0, 0] = torch.cat(leftovers).quantile(TYPICAL, 0).sqrt()
+    squares = torch.cat(leftovers)
+    least = LEAST_ANSWER**2 * squares.mean(0)  # where most frames are still, the typical one says nothing
+    learned.answer_scale[:, 0, 0] = squares.quantile(TYPICAL, 0).maximum(least).sqrt()
     if learned.fenced:
         low, high = stepper.scaling.scaled(torch.from_numpy(survey.statistics.extremes)[..., None, None])
         learned.fence[:] = torch.stack([low - FENCE * (high - low), high + FENCE * (high - low)])
