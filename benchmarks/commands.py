@@ -1,4 +1,4 @@
-"""Time every command and every job of the TUI, with its peak memory, beside its floor.
+"""Time every command, and the TUI's jobs from evaluation on, with peak memory, beside their floors.
 
     python benchmarks/commands.py FOLDER [--sizes small large] [--only evaluate export]
 
@@ -20,10 +20,8 @@ import psutil
 from tui_session import ENTER, SURROGATE, Session
 
 HERE = Path(__file__).resolve().parent
-SIZES = {
-    "small": (6, 1, 30, 32),
-    "large": (140, 10, 200, 128),
-}  # training and held-out simulations, frames, side
+# Training and held-out simulations, frames, side.
+SIZES = {"small": (6, 1, 30, 32), "large": (140, 10, 200, 128)}
 UPDATES, STEPS = 100, 100
 WORST_RATIO, QUICKEST = 3, 0.3
 QUICK = {

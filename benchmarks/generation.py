@@ -10,19 +10,18 @@ LU loop, and exponax's and jax-cfd's own jitted loops. The second runs `surrogat
 
 import argparse
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import psutil
+from commands import measure
 from surrogate_fields.jobs import JobSettings, map_jobs
 from surrogate_solvers import SYSTEMS, find_system
 from surrogate_solvers.assignments import resolve
+from tui_session import SURROGATE
 
 PEERS = Path(__file__).resolve().parents[1] / "tests" / "solvers"
 
@@ -50,16 +49,7 @@ def whole_dataset(name, options):
     """Seconds, and the highest sampled memory of the command and its workers together."""
     with tempfile.TemporaryDirectory() as folder:
         words = ["generate", name, "--out", folder, "--train", str(options.train)]
-        began, peak = time.perf_counter(), 0
-        command = psutil.Popen([sys.executable, "-m", "surrogate_cli", *words], stdout=subprocess.DEVNULL)
-        while command.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                family = [command, *command.children(recursive=True)]
-                peak = max(peak, sum(process.memory_info().rss for process in family))
-            time.sleep(0.1)
-        if command.returncode:
-            sys.exit(f"surrogate {' '.join(words)} failed")
-        return time.perf_counter() - began, peak
+        return measure([*SURROGATE, *words], allowed=(0,))
 
 
 def main():

@@ -1,6 +1,8 @@
 """How soon `surrogate rollout` takes its first step, and that its memory does not grow.
 
 python benchmarks/rollout_footprint.py MODEL.onnx DATASET [--steps 1000000] [--starts 10000]
+
+Give a model that passes its checks for that many steps, such as one of a linear system.
 """
 
 import argparse
