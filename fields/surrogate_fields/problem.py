@@ -1,11 +1,12 @@
 """What is being predicted. One `Problem` travels from the dataset to the ONNX metadata."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from .errors import BadInput, unknown_name
 
 Boundary: TypeAlias = Literal["periodic", "wall"]
+Statable: TypeAlias = Literal["frame_time", "spacing", "boundaries"]
 
 GIVEN_FRAMES = 7
 PREDICTED_FRAMES = 100
@@ -32,6 +33,15 @@ class Bound:
 
 
 @dataclass(frozen=True)
+class Units:
+    """As the data's files state them. What they do not state is left out."""
+
+    fields: dict[str, str] = field(default_factory=dict, hash=False)  # constant fields too, by name
+    time: str | None = None
+    length: str | None = None
+
+
+@dataclass(frozen=True)
 class Problem:
     name: str
     fields: tuple[str, ...]
@@ -43,6 +53,9 @@ class Problem:
     parameters: tuple[str, ...] = ()
     tracked: Tracked | None = None
     bounds: tuple[Bound, ...] = ()
+    units: Units = Units()
+    # What the files, the user or the solver gave. The rest are placeholders, or were inferred from the values.
+    stated: tuple[Statable, ...] | None = None
 
     def __post_init__(self) -> None:
         if not all(SMALLEST_SIDE <= side <= LARGEST_SIDE for side in self.grid):
@@ -54,6 +67,12 @@ class Problem:
         for part in (*self.bounds, self.tracked):
             if part and part.field not in self.fields:
                 raise unknown_name("field", part.field, self.fields)
+
+    def states(self, name: Statable) -> bool:
+        """Where `stated` is not recorded, a step of 1 may be the placeholder, so it does not count."""
+        if self.stated is not None:
+            return name in self.stated
+        return name != "boundaries" and getattr(self, name) not in (1.0, (1.0, 1.0))
 
     @property
     def periodic(self) -> bool:

@@ -74,6 +74,7 @@ class Plan:
             frame_time=float(self.chosen["frame_time"]),
             parameters=tuple(self.ranges),
             tracked=system.tracked if system.tracked and system.tracked.field in fields else None,
+            stated=("frame_time", "spacing", "boundaries"),
         )
 
     @property
