@@ -12,7 +12,8 @@ from surrogate_export.record import read_export
 from surrogate_fields.dataset import MANIFEST, Dataset, Manifest, is_dataset, open_dataset, read_manifest
 from surrogate_fields.errors import BadInput
 from surrogate_fields.events import Note, Reporter, silent
-from surrogate_fields.storage import claim, default_folder, file_checksum, locked
+from surrogate_fields.checksums import file_checksum
+from surrogate_fields.storage import default_folder, locked
 from surrogate_models.results import EVALUATION, MODEL, read_evaluation
 from surrogate_models.runs import OWNED, RECORD, WEIGHTS, RunRecord, find_run, read_run
 

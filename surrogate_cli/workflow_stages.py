@@ -9,7 +9,7 @@ from zipfile import is_zipfile
 from surrogate_fields.dataset import open_dataset
 from surrogate_fields.errors import BadInput
 from surrogate_fields.events import Note, Reporter, silent
-from surrogate_fields.storage import file_checksum
+from surrogate_fields.checksums import file_checksum
 from surrogate_models.results import Evaluation, read_evaluation
 from surrogate_models.runs import WEIGHTS, read_run
 

@@ -8,7 +8,8 @@ from surrogate_fields.errors import BadInput
 from surrogate_fields.events import Note, Progress, Reporter, silent
 from surrogate_fields.records import write_record
 from surrogate_fields.simulation import Simulation
-from surrogate_fields.storage import committed, file_checksum, locked
+from surrogate_fields.checksums import file_checksum
+from surrogate_fields.storage import committed, locked
 from surrogate_models import Run, load_run
 from surrogate_runtime import Engine
 

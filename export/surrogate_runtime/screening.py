@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from surrogate_fields.errors import BadInput
 from surrogate_fields.events import Note, Reporter, silent
-from surrogate_fields.storage import default_folder, file_checksum, require_space
+from surrogate_fields.checksums import file_checksum
+from surrogate_fields.storage import default_folder, require_space
 
 from .batches import Batches
 from .conditions import open_conditions

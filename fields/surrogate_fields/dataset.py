@@ -1,15 +1,18 @@
 """A dataset: a folder in The Well's layout, with our manifest beside it."""
 
-import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from .artifacts import Artifact
+from .checksums import bulk_checksums, cached_checksums, combined
 from .errors import BadInput, unknown_name
 from .problem import Problem
 from .records import read_record
 from .simulation import Simulation, reading_hdf5
+from .summary import values_checksum
 
 FORMAT_VERSION = 1
 MANIFEST = "surrogate.json"
@@ -48,30 +51,54 @@ class Dataset:
         return [split for split in self.splits if split == "test" or split.startswith(OOD_PREFIX)]
 
     def checksum(self, *splits: str) -> str:
-        """Identifies the values in these splits; in all of them by default."""
-        parts = [self.manifest.checksums[split] for split in splits or self.splits]
-        return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
+        """Identifies the values that these splits hold now; all of them by default."""
+        return combined(map(self.split_checksum, splits or self.splits))[:16]
 
-    def __getitem__(self, split: str) -> list[Simulation]:
+    def had_checksum(self, checksum: str, *splits: str) -> bool:
+        """Whether a checksum from some record stands for these splits as they are now."""
+        recorded = combined(self.manifest.checksums.get(split, "") for split in splits)[:16]
+        return (self.in_place and checksum == recorded) or checksum == self.checksum(*splits)
+
+    def split_checksum(self, split: str, known: Mapping[Path, str] | None = None) -> str:
+        """From the files and not the manifest, which would miss an edit. `known` ones are not read."""
+
+        def of_values(path: Path) -> str:
+            return (known or {}).get(path) or "".join(map(values_checksum, simulations_in(path, self.problem)))
+
+        files = self.files(split)
+        return combined(bulk_checksums(files) if self.in_place else cached_checksums(files, "values", of_values))
+
+    @property
+    def in_place(self) -> bool:
+        return IN_PLACE in self.manifest.source
+
+    def files(self, split: str) -> list[Path]:
+        """Those that the manifest counts. Any other file beside them is not part of the dataset."""
         if split not in self.splits:
             raise unknown_name(f"split in {self.path}", split, self.splits)
+        if self.in_place:
+            return split_files(self.path, split)
+        expected = [self.path / simulation_name(split, index) for index in range(self.manifest.counts[split])]
+        if (present := sum(path.is_file() for path in expected)) < len(expected):
+            raise BadInput(
+                f"{self.path} should have {len(expected)} files in '{split}', and has {present}.",
+                "Run the command that made it again.",
+            )
+        return expected
+
+    def __getitem__(self, split: str) -> list[Simulation]:
         if split not in self._opened:
-            self._opened[split] = self._open(split)
+            files = self.files(split)
+            self._opened[split] = [one for f in files for one in simulations_in(f, self.problem, self.in_place)]
         return self._opened[split]
 
     @cached_property
     def _opened(self) -> dict[str, list[Simulation]]:
         return {}
 
-    def _open(self, split: str) -> list[Simulation]:
-        files, expected = split_files(self.path, split), self.manifest.counts[split]
-        if len(files) < expected:
-            raise BadInput(
-                f"{self.path} should have {expected} files in '{split}', and has {len(files)}.",
-                "Run the command that made it again.",
-            )
-        unchecked = IN_PLACE in self.manifest.source
-        return [one for path in files[:expected] for one in simulations_in(path, self.problem, unchecked)]
+
+def simulation_name(split: str, index: int) -> str:
+    return f"data/{split}/{index:06d}.hdf5"
 
 
 def split_files(folder: Path, split: str) -> list[Path]:
@@ -92,12 +119,13 @@ def read_manifest(folder: Path) -> Manifest:
 def is_dataset(path: str | Path) -> bool:
     """Whether this is a folder of ours, or one in The Well's layout that can be trained on in place."""
     folder = Path(path)
+    Artifact(folder / MANIFEST).settle()
     if (folder / MANIFEST).is_file():
         return True
     if not all(split_files(folder, split) for split in ("train", "valid", "test")):
         return False
     with reading_hdf5(split_files(folder, "train")[0]) as file:
-        # Without its statistics, one of ours is what an interrupted --force left.
+        # Without its statistics, one of ours was never finished.
         return "t0_fields" in file and (
             "surrogate_problem" not in file.attrs or (folder / "stats.yaml").exists()
         )

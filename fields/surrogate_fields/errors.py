@@ -20,6 +20,18 @@ class BadInput(SurrogateError):
     exit_status = 2
 
 
+class Stale(BadInput):
+    """A result of ours is in the way: it was made differently, edited or damaged. `force` replaces it."""
+
+
+class Damaged(Stale):
+    """A file of ours can no longer be read."""
+
+
+class Foreign(BadInput):
+    """A file that this program did not write is in the way. Nothing replaces it."""
+
+
 class CheckFailed(SurrogateError):
     """A physics check failed."""
 

@@ -54,7 +54,7 @@ class Problem:
     tracked: Tracked | None = None
     bounds: tuple[Bound, ...] = ()
     units: Units = Units()
-    # What the files, the user or the solver gave. The rest are placeholders, or were inferred from the values.
+    # What the files, the user or the solver gave. The rest are placeholders, or inferred from the values.
     stated: tuple[Statable, ...] | None = None
 
     def __post_init__(self) -> None:

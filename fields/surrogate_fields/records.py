@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from .errors import BadInput
+from .errors import BadInput, Damaged
 from .storage import committed
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ def parse_record(text: str | bytes, kind: type[T], source: object, newest_versio
             )
         return msgspec.convert(plain, kind, str_keys=True, dec_hook=lambda target, value: target(value))
     except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
-        raise BadInput(
+        raise Damaged(
             f"{source} is damaged ({error}).", "Restore it, or make it again with --force."
         ) from error
 

@@ -1,18 +1,16 @@
 """Writing results so that a crash, a full disk or a second writer loses nothing."""
 
-import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from .errors import BadInput
 
 WORK_FOLDER = Path("surrogate-work")
-LOCK_NAME = ".lock"
+HIDDEN = ".surrogate"  # beside results: their listings, locks and unfinished replacements
 DRAFT_SUFFIX = ".partial"
 
 
@@ -41,57 +39,19 @@ def committed(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Make `folder` and be its only writer. The system releases the lock if this process dies."""
+def locked(target: Path, name: str = "", wait: float = 0) -> Iterator[None]:
+    """Be the only writer of a folder, or of one name in it. The system frees the lock if this process dies."""
     import filelock  # pulls in asyncio, which commands that only read should not wait for
 
-    folder.mkdir(parents=True, exist_ok=True)
+    (target / HIDDEN / name).mkdir(parents=True, exist_ok=True)
     try:
-        held = filelock.FileLock(folder / LOCK_NAME, timeout=0).acquire()
+        held = filelock.FileLock(target / HIDDEN / name / ".lock", timeout=wait).acquire()
     except filelock.Timeout:
         raise BadInput(
-            f"Another command is writing to {folder}.", "Wait for it to finish, or choose another --out."
+            f"Another command is writing to {target / name}.", "Wait for it to finish, or choose another --out."
         ) from None
     with held:
         yield
-
-
-def claim(folder: Path, marker: str, owned: tuple[str, ...], force: bool) -> None:
-    """Make a locked folder ready for a result that is recognised by its `marker` file.
-
-    With `force`, what an earlier result owns (glob patterns) is removed, and never anything else.
-    """
-    earlier = [entry for pattern in owned for entry in folder.glob(pattern)]
-    if force:
-        (folder / marker).unlink(missing_ok=True)
-        for entry in earlier:
-            if entry.is_dir() and not entry.is_symlink():
-                shutil.rmtree(entry)
-            else:
-                entry.unlink(missing_ok=True)
-    elif earlier and not (folder / marker).exists():
-        raise BadInput(
-            f"{folder} already holds {earlier[0].name}, which this command did not make.",
-            "Choose another --out, or add --force to replace it.",
-        )
-
-
-def _changes(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
-    for key in {**earlier, **now}:
-        old, new = earlier.get(key), now.get(key)
-        if isinstance(old, Mapping) and isinstance(new, Mapping):
-            yield from _changes(old, new)
-        elif old != new:
-            yield f"{key} was {old}, now {new}"
-
-
-def require_same(folder: Path, earlier: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    """Refuse to go on with a result that was begun from other inputs or settings."""
-    if changes := list(_changes(earlier, now)):
-        raise BadInput(
-            f"{folder} holds a result made differently ({'; '.join(changes)}).",
-            "Choose another --out, or add --force to replace it.",
-        )
 
 
 def require_space(folder: Path, size: int) -> None:
@@ -102,8 +62,3 @@ def require_space(folder: Path, size: int) -> None:
             f"{folder} needs {size / 1e6:,.1f} MB, and its disk has {free / 1e6:,.1f} MB free.",
             "Free some space or choose another --out; what is finished is kept.",
         )
-
-
-def file_checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

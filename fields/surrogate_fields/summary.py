@@ -1,7 +1,6 @@
 """A simulation's checksum and statistics, gathered in one pass over its frames."""
 
-import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 import numpy as np
 import xxhash
@@ -19,14 +18,27 @@ def block_frames(problem: Problem) -> int:
     return max(1, BLOCK_VALUES // (len(problem.fields) * problem.grid[0] * problem.grid[1]))
 
 
-def combined(checksums: Iterable[str]) -> str:
-    return hashlib.sha256("".join(checksums).encode()).hexdigest()
+def blocks_of(simulation: Simulation) -> Iterator[Array]:
+    step = block_frames(simulation.problem)
+    return (simulation.read(start, start + step) for start in range(0, simulation.frames, step))
+
+
+def _digest(constants: Array, parameters: Array) -> xxhash.xxh3_128:
+    # SHA-256 would double the processor time of an import.
+    return xxhash.xxh3_128(constants.tobytes() + parameters.tobytes())
+
+
+def values_checksum(simulation: Simulation) -> str:
+    """A summary's checksum, without the work of its statistics."""
+    digest = _digest(simulation.constants(), simulation.parameters())
+    for block in blocks_of(simulation):
+        digest.update(block.data)
+    return digest.hexdigest()
 
 
 class Summary:
     def __init__(self, constants: Array, parameters: Array) -> None:
-        # SHA-256 would double the processor time of an import.
-        self._digest = xxhash.xxh3_128(constants.tobytes() + parameters.tobytes())
+        self._digest = _digest(constants, parameters)
         self._last: Array | None = None
         self.values, self.changes = Moments.empty(1), Moments.empty(1)
         self.constants = Moments.empty(len(constants))
@@ -34,9 +46,9 @@ class Summary:
 
     @classmethod
     def of(cls, simulation: Simulation) -> "Summary":
-        summary, step = cls(simulation.constants(), simulation.parameters()), block_frames(simulation.problem)
-        for start in range(0, simulation.frames, step):
-            summary.add(simulation.read(start, start + step))
+        summary = cls(simulation.constants(), simulation.parameters())
+        for block in blocks_of(simulation):
+            summary.add(block)
         return summary.closed()
 
     def add(self, block: Array) -> None:

@@ -5,6 +5,8 @@ from typing import Literal, TypeAlias
 
 from surrogate_fields.problem import Problem
 
+from .settings import DEFAULT_MODEL
+
 Law: TypeAlias = Literal["constant", "linear"] | None  # how a field's mean goes in time
 
 
@@ -33,9 +35,17 @@ class NetworkPlan:
     # How values reach the network: by the training statistics, by each window's own amplitude, or to [-1, 1].
     scaling: Literal["fixed", "amplitude", "range"] = "fixed"
     trail: Fading | None = None  # the memory carried from step to step
-    primed: bool = False  # the first frames only prime that memory, and are not learnt
     potential: bool = False  # it also sees the gradient of each field's inverse Laplacian
     backdrop: bool = False  # it also sees the pattern that all simulations share
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the network is known to see only a cell's neighbours, and never its position."""
+        return (self.model, self.size) == (DEFAULT_MODEL, "small")
+
+    @property
+    def name(self) -> str:
+        return self.model.replace("\\", "/").rpartition("/")[2]
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,7 @@ class Blueprint:
     core_degree: int | None = None  # None: no core. Above 0: its weights are polynomials in the conditions
     network: NetworkPlan | None = None
     symmetries: tuple[Symmetry, ...] = ()  # generators, which training draws from
+    shifts: tuple[int, ...] = ()  # the axes along which training shifts frames
 
     @property
     def growing(self) -> list[int]:
@@ -57,3 +68,18 @@ class Blueprint:
     def conditions(self) -> int:
         """Numbers that describe a whole window: parameters, then relative growth rates."""
         return len(self.problem.parameters) + len(self.growing)
+
+    @property
+    def ignored_inputs(self) -> tuple[str, ...]:
+        """The constants and parameters that cannot change a prediction."""
+        if self.network:
+            return ()
+        return self.problem.constants + (() if self.core_degree else self.problem.parameters)
+
+    @property
+    def label(self) -> str:
+        """What makes the predictions."""
+        core = "scheduled core" if self.core_degree and self.growing else "linear core"
+        parts = [core] * (self.core_degree is not None)
+        parts += [self.network.name] if self.network else []
+        return " + ".join(parts) or "persistence"

@@ -8,7 +8,7 @@ from pathlib import Path
 from surrogate_fields.dataset import Dataset, open_dataset
 from surrogate_fields.errors import BadInput
 from surrogate_fields.problem import Problem
-from surrogate_fields.storage import file_checksum
+from surrogate_fields.checksums import file_checksum
 
 from .networks import NetworkClass, register
 from .runs import CORE, SNAPSHOTS, WEIGHTS, RunRecord, find_run, read_run

@@ -6,19 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from surrogate_fields.arrays import Array
-from surrogate_fields.problem import GIVEN_FRAMES, PREDICTED_FRAMES
+from surrogate_fields.problem import PREDICTED_FRAMES
+from surrogate_fields.scores import half_range, squared_errors
 from surrogate_fields.simulation import Simulation
+from surrogate_fields.start_kinds import StartKind, protocol_start
 from torch import Tensor
 
 from .stepper import Stepper
 
 BATCH_VALUES = 2**23  # how much truth is rolled out against at once
 CACHED_CELLS = 2**15  # on a CPU, a larger batch's activations leave the cache
-
-
-def given_frames(frames: int, history: int = 1) -> int:
-    """How many frames a scored rollout starts from: seven, unless the simulation is very short."""
-    return max(history, min(GIVEN_FRAMES, frames // 2))
 
 
 @torch.no_grad()
@@ -70,23 +67,40 @@ class Cases:
         """The prediction that nothing changes."""
         return np.broadcast_to(self.truth[:, self.given - 1 : self.given], self.truth[:, self.given :].shape)
 
+    def squared_errors(self, predictions: Array) -> list[Array]:
+        """Each simulation's mean squared error by step, in units of half of its range."""
+        return [
+            squared_errors(prediction, truth[self.given :], half_range(truth)).mean(axis=1)
+            for prediction, truth in zip(predictions, self.truth, strict=True)
+        ]
 
-def cases_of(simulations: Sequence[Simulation], history: int = 1) -> Iterator[Cases]:
-    """The scored rollouts of these simulations, in order, a bounded number at a time."""
+
+def mean_rmse(squares: Sequence[Array]) -> float:
+    """The mean over simulations of each one's RMSE, from their squared errors by step."""
+    return float(np.mean([np.sqrt(by_step.mean()) for by_step in squares]))
+
+
+def cases_of(
+    simulations: Sequence[Simulation],
+    history: int = 1,
+    start: StartKind | None = None,
+    steps: int = PREDICTED_FRAMES,
+) -> Iterator[Cases]:
+    """Rollouts of these simulations, in order, a bounded number at a time; by default the paper's."""
     batch: list[Simulation] = []
     for simulation, following in zip(simulations, [*simulations[1:], None], strict=True):
         batch.append(simulation)
-        given = given_frames(simulation.frames, history)
-        frames, problem = min(simulation.frames, given + PREDICTED_FRAMES), simulation.problem
-        size = frames * len(problem.fields) * problem.grid[0] * problem.grid[1]
+        kind, problem = start or protocol_start(simulation.frames, history), simulation.problem
+        span = kind.span(simulation.frames, steps)
+        size = len(span) * len(problem.fields) * problem.grid[0] * problem.grid[1]
         if (
             following is None
             or following.frames != simulation.frames
             or (len(batch) + 1) * size > BATCH_VALUES
         ):
             yield Cases(
-                np.stack([s.read(0, frames) for s in batch]),
-                given,
+                np.stack([s.read(span.start, span.stop) for s in batch]),
+                kind.given,
                 np.stack([s.constants() for s in batch]),
                 np.stack([s.parameters() for s in batch]),
             )

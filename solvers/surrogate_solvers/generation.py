@@ -9,13 +9,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from surrogate_fields.dataset import MANIFEST, Dataset, Manifest, open_dataset, read_manifest
+from surrogate_fields.dataset import Dataset, Manifest, open_dataset
 from surrogate_fields.dataset_writer import DatasetWriter, writing_dataset
-from surrogate_fields.errors import BadInput
+from surrogate_fields.errors import BadInput, Stale
 from surrogate_fields.events import Note, Progress, Reporter, silent
 from surrogate_fields.jobs import JobSettings, map_jobs
 from surrogate_fields.records import package_versions
-from surrogate_fields.storage import default_folder, file_checksum, require_space
+from surrogate_fields.checksums import file_checksum
+from surrogate_fields.storage import default_folder, require_space
+from surrogate_fields.user_code import trusted_file
 
 from .plan import Plan
 from .settings import GenerateSettings
@@ -41,37 +43,27 @@ def generate(
         raise BadInput("No simulations were asked for.", "Give at least one split a count above 0.")
     folder = default_folder(plan.system.name) / "dataset" if out is None else Path(out)
     versions = package_versions("numpy", "scipy", *plan.system.packages)
-    source = plan.source
-    if plan.file and not force and (folder / MANIFEST).is_file():  # a user's file may move; it may not change
-        source["file"] = read_manifest(folder).source.get("file")
-    with writing_dataset(folder, Manifest(plan.problem, source, versions), force) as writer:
-        try:
-            outcomes = _fill(plan, writer, report)
-        except Exception as error:
-            logs_needed = plan.settings.cluster and not isinstance(error, BadInput)
-            # With nothing to resume, leave nothing in the way of other settings.
-            if not logs_needed and not any((folder / "data").glob("*/*.hdf5")):
-                (folder / MANIFEST).unlink()
-                shutil.rmtree(folder / "data", ignore_errors=True)
-            raise
+    with writing_dataset(folder, Manifest(plan.problem, plan.source, versions), force) as writer:
+        held = writer.manifest.counts
+        counts = {**held, **{split: max(count, held.get(split, 0)) for split, count in plan.counts.items()}}
+        outcomes = _fill(plan, counts, writer, report)
         _report_uniform(outcomes, report)
         # The fastest is the one least disturbed by whatever else the machine was doing.
         seconds = min(filter(None, (outcome.seconds_per_frame for outcome in outcomes)), default=None)
-        return writer.finish(plan.counts, seconds)
+        return writer.finish(counts, seconds)
 
 
-def _fill(plan: Plan, writer: DatasetWriter, report: Reporter) -> list[Outcome]:
-    counts = {split: max(n, writer.manifest.counts.get(split, 0)) for split, n in plan.counts.items()}
-    total, task = sum(counts.values()), f"Generating {plan.system.name}"
-    present = sum(1 for _ in (writer.folder / "data").glob("*/*.hdf5"))
-    require_space(writer.folder, (total - present) * plan.simulation_bytes)
-    wanted = [(split, i, writer.file(split, i).absolute()) for split, n in counts.items() for i in range(n)]
-    logs, outcomes = writer.folder / "data" / ".jobs", []
+def _fill(plan: Plan, counts: dict[str, int], writer: DatasetWriter, report: Reporter) -> list[Outcome]:
+    total, task, folder = sum(counts.values()), f"Generating {plan.system.name}", writer.work.artifact.folder
+    held = sum(1 for _ in (writer.folder / "data").glob("*/*.hdf5"))
+    require_space(writer.folder, (total - held) * plan.simulation_bytes)
+    wanted = [(split, index, path.absolute()) for (split, index), path in writer.files(counts).items()]
+    logs, outcomes = writer.work.artifact.hidden / "jobs", []
     if not plan.built_in:
-        _require_same_code(plan, [job for job in wanted if job[2].exists()], writer.folder, logs)
+        _require_same_code(plan, [job for job in wanted if job[2].exists()], folder, logs)
     jobs = [job for job in wanted if not job[2].exists()]
     if kept := total - len(jobs):
-        report(Note(f"Keeping {kept} of {total} simulations that {writer.folder} already holds."))
+        report(Note(f"Keeping {kept} of {total} simulations that {folder} already holds."))
     if not jobs:
         return []
     report(Progress(task, kept, total, f"{kept} of {total}"))
@@ -89,7 +81,7 @@ def _require_same_code(plan: Plan, stored: list[tuple[str, int, Path]], folder: 
     """A checksum sees neither a notebook's functions nor what a user's file imports, so try the solver."""
     one_a_split = list({job[0]: job for job in stored}.values())
     if not all(list(map_jobs(partial(reproduces, plan.for_workers()), one_a_split, plan.settings, logs))):
-        raise BadInput(
+        raise Stale(
             f"{plan.system.name} no longer gives the values in {folder}: its code has changed, or it draws "
             "random numbers from something other than `rng`.",
             "Choose another --out, or add --force to replace it.",
@@ -144,7 +136,7 @@ def regenerate(
 ) -> Dataset:
     """Make a generated dataset again from its record.
 
-    A user's system is read from `file`, by default from where it was.
+    A user's system is read from `file`, by default from where this user last named it.
     """
     manifest = original if isinstance(original, Manifest) else open_dataset(original).manifest
     settings, source = settings_of(manifest), manifest.source
@@ -153,7 +145,10 @@ def regenerate(
         raise BadInput(f"{system} was defined in a Python session.", "Call `generate` with it again.")
     if "file" in source:
         system = Path(file or source["file"])
-        if not system.is_file() or file_checksum(system) != source["file_checksum"]:
+        if not file:
+            cure = "Name it once, as in `surrogate list FILE.py`, if you want it run."
+            system = trusted_file(f"{system}:SYSTEM", source["file_checksum"], cure)
+        elif not system.is_file() or file_checksum(system) != source["file_checksum"]:
             raise BadInput(
                 f"{system} is missing, or is not the file that this dataset was generated by.",
                 "Restore it as it was.",

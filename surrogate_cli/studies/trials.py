@@ -8,7 +8,8 @@ from pathlib import Path
 from surrogate_fields.dataset import Dataset, open_dataset
 from surrogate_fields.errors import SurrogateError
 from surrogate_fields.records import read_record, to_plain, write_record
-from surrogate_fields.storage import default_folder, file_checksum
+from surrogate_fields.checksums import file_checksum
+from surrogate_fields.storage import default_folder
 from surrogate_models.results import Evaluation
 from surrogate_models.runs import RECORD, RunRecord, read_run
 from surrogate_models.settings import TrainSettings

@@ -12,7 +12,7 @@ from safetensors import SafetensorError, safe_open
 from surrogate_export.record import Export, read_export
 from surrogate_fields.dataset import MANIFEST, Dataset, Manifest, open_dataset, read_manifest
 from surrogate_fields.errors import BadInput, SurrogateError
-from surrogate_fields.storage import file_checksum
+from surrogate_fields.checksums import file_checksum
 from surrogate_models.results import EVALUATION, Evaluation, read_evaluation
 from surrogate_models.runs import RECORD, WEIGHTS, RunRecord, read_run
 

@@ -28,7 +28,7 @@ import psutil
 from cli.invoking import TINY_NETWORK, save_simulations
 from surrogate_export import export_onnx
 from surrogate_fields import BadInput, import_files, open_dataset
-from surrogate_fields.storage import file_checksum
+from surrogate_fields.checksums import file_checksum
 from surrogate_models import train
 from surrogate_models.runs import read_run
 from surrogate_solvers import generate, generation

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
+from ..checksums import combined
 from ..dataset import IN_PLACE, OOD_PREFIX, Manifest, split_files
 from ..errors import BadInput
-from ..summary import combined
 from .plan import make_plan
 from .settings import ImportSettings
 from .splits import SPLITS
@@ -20,7 +20,7 @@ def describe_in_place(folder: Path) -> Manifest:
         raise BadInput(
             error.cause, f"{error.cure} Such options belong to `surrogate import {folder}`."
         ) from error
-    # Hashing the values would read what may be terabytes each time that the folder is opened.
+    # Version 0.1 knew such a folder by these. `Dataset.checksum` reads the contents, when it is asked.
     checksums = {
         split: combined(f"{path.name} {path.stat().st_size} {path.stat().st_mtime_ns}" for path in found)
         for split, found in files.items()

@@ -13,8 +13,9 @@ from ..dataset_writer import DatasetWriter, writing_dataset
 from ..errors import BadInput
 from ..events import Note, Progress, Reporter, silent
 from ..records import package_versions, to_plain
-from ..storage import default_folder, file_checksum, require_space
-from ..summary import Summary, combined
+from ..checksums import bulk_checksums, combined, file_checksum
+from ..storage import default_folder, require_space
+from ..summary import Summary
 from .contents import loaded
 from .copying import BadValues, copy_series
 from .finding import Paths, as_paths
@@ -22,7 +23,7 @@ from .inspection import describe
 from .plan import Plan, make_plan, ood_sets
 from .settings import ImportSettings
 
-HASHED_BYTES = 2**28  # past this, inputs are known by their sizes and times of change
+SHA256_BYTES = 2**28  # past this, a faster checksum
 MOST_THREADS = 4
 
 
@@ -50,7 +51,7 @@ def import_files(
             try:
                 summaries = _copy_missing(plan, writer, report)
             except BadValues:
-                writer.discard()  # so that the mended files import without --force
+                writer.work.discard()  # so that the mended files import without --force
                 raise
             return writer.finish({split: len(held) for split, held in plan.splits.items()}, known=summaries)
     finally:
@@ -65,9 +66,9 @@ def _source(paths: Sequence[Path], settings: ImportSettings, plan: Plan) -> dict
         parameters=str(table[0]) if table else None,
         ood_set=tuple(f"{name}={path.resolve()}" for name, path in ood_sets(settings)),
     )
-    inputs = {path.resolve(): path.stat() for path in (*plan.files, *table)}
-    small = sum(status.st_size for status in inputs.values()) <= HASHED_BYTES
-    marks = [file_checksum(path) if small else f"{s.st_size} {s.st_mtime_ns}" for path, s in inputs.items()]
+    inputs = list(dict.fromkeys(path.resolve() for path in (*plan.files, *table)))
+    small = sum(path.stat().st_size for path in inputs) <= SHA256_BYTES
+    marks = map(file_checksum, inputs) if small else bulk_checksums(inputs)
     return {
         "files": [os.path.abspath(path) for path in paths],  # noqa: PTH100 (a link's name may be what matters)
         "settings": to_plain(anywhere),
@@ -76,7 +77,8 @@ def _source(paths: Sequence[Path], settings: ImportSettings, plan: Plan) -> dict
 
 
 def _copy_missing(plan: Plan, writer: DatasetWriter, report: Reporter) -> dict[Path, Summary]:
-    every = {writer.file(split, i): one for split, held in plan.splits.items() for i, one in enumerate(held)}
+    files = writer.files({split: len(held) for split, held in plan.splits.items()})
+    every = {path: plan.splits[split][index] for (split, index), path in files.items()}
     missing = {path: one for path, one in every.items() if not path.exists()}
     problem, total = plan.problem, sum(len(one.frames) for one in missing.values())
     if missing:

@@ -1,8 +1,10 @@
 """The linear core in closed form: least squares for each mode, tuned by validation rollouts."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -15,6 +17,8 @@ from ..stepper import Stepper
 from ..training.data import Clip, TrainingData, Validation
 from .stability import allowed_growth, condition_terms, growth_factors
 from .statistics import windows_of
+
+T = TypeVar("T")
 
 RIDGES = (1e-12, 1e-10, 1e-8, 1e-6, 1e-4, 1e-2)
 GRAM_ENTRIES = 2**23  # 134 MB; larger problems get a shorter history, or no core
@@ -87,17 +91,24 @@ def fit_core(
         diagonal += ridge * diagonal.real.sum(1, keepdim=True) + 1e-30
         return torch.linalg.solve(left, right).contiguous()  # type: ignore[no-any-return]
 
-    def build(history: int, degree: int, solution: Tensor) -> FittedCore:
+    def build(history: int, degree: int, solution: Tensor) -> Stepper:
         stepper = Stepper(replace(blueprint, history=history, core_degree=degree))
         assert stepper.core is not None
         shape = (-1, history * fields, fields, *stepper.core.modes.shape)
         stepper.core.weights[:] = multiplier(solution.permute(1, 2, 0).reshape(shape))
         stepper.scaling.load_state_dict(scaling.state_dict())
-        return FittedCore(stepper, data.validate(stepper.to(data.device)))
+        return stepper.to(data.device)
+
+    def validated(stepper: Stepper) -> FittedCore:
+        return FittedCore(stepper, data.validate(stepper))
 
     @cache
     def error(history: int, degree: int, ridge: float) -> float:
-        return build(history, degree, solve(history, degree, ridge)).validation.rmse
+        return data.protocol_rmse(build(history, degree, solve(history, degree, ridge)))
+
+    @cache
+    def fitted(history: int, degree: int, ridge: float) -> FittedCore:
+        return validated(build(history, degree, solve(history, degree, ridge)))
 
     def steadied(history: int, degree: int, ridge: float) -> FittedCore:
         """Modes that the data barely excites may fit as growing ones; they get a stronger ridge."""
@@ -109,23 +120,29 @@ def fit_core(
         while len(growing) and (stronger := 10 * stronger) < 1e4:
             solution[growing] = solve(history, degree, stronger, growing)
             growing = growing[(growth_factors(solution[growing], terms) > allowed).any(0)]
-        steady = build(history, degree, solution)
-        if steady.validation.rmse <= PRICE_OF_STEADINESS * error(history, degree, ridge) + EXACT:
-            return steady
-        return build(history, degree, solve(history, degree, ridge))
-
-    def simplest(candidates: list[tuple[int, int, float]]) -> tuple[int, int, float]:
-        errors: list[float] = []
-        for candidate in candidates:
-            errors.append(error(*candidate))
-            if errors[-1] <= EXACT:
-                break
-        return next(c for c, error in zip(candidates, errors, strict=False) if error <= AS_GOOD * min(errors))
+        steady, plain = validated(build(history, degree, solution)), fitted(history, degree, ridge)
+        limit = PRICE_OF_STEADINESS * plain.validation.selection_metric + EXACT
+        return steady if steady.validation.selection_metric <= limit else plain
 
     def best(degrees: range) -> FittedCore:
-        _, degree, ridge = simplest([(longest, degree, 1e-8) for degree in degrees])
-        _, _, ridge = simplest([(longest, degree, ridge) for ridge in RIDGES[::-1]])
-        return steadied(*simplest([(history, degree, ridge) for history in range(histories[0], longest + 1)]))
+        degree = _simplest(degrees, lambda degree: error(longest, degree, 1e-8))
+        ridge = _simplest(RIDGES[::-1], lambda ridge: error(longest, degree, ridge))
+        history = _simplest(
+            range(histories[0], longest + 1),
+            lambda history: fitted(history, degree, ridge).validation.selection_metric,
+        )
+        return steadied(history, degree, ridge)
 
-    core = best(range(highest + 1))
+    # Weights of degree 0 would ignore the parameters.
+    core = best(range(min(highest, len(blueprint.problem.parameters), 1), highest + 1))
     return core, best(range(1)) if blueprint.growing and core.stepper.blueprint.core_degree else core
+
+
+def _simplest(candidates: Sequence[T], error: Callable[[T], float]) -> T:
+    """The first candidate that does about as well as any."""
+    errors: list[float] = []
+    for candidate in candidates:
+        errors.append(error(candidate))
+        if errors[-1] <= EXACT:
+            break
+    return next(c for c, found in zip(candidates, errors, strict=False) if found <= AS_GOOD * min(errors))

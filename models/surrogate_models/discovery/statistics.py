@@ -1,4 +1,4 @@
-"""Sizes, noise, conservation laws and the shared pattern, all in float64."""
+"""Sizes, noise and conservation laws, all in float64."""
 
 import math
 from dataclasses import dataclass
@@ -14,9 +14,7 @@ from ..parts.scaling import Scaling
 from ..training.data import Clip, TrainingData
 
 TYPICAL = 0.75  # the quantile of increments that stands for them all
-ABRUPT = 3  # times a typical increment
 LAW_TOLERANCE = 2e-5  # of a field's spread: solvers conserve to rounding, or not at all
-BACKDROP_SIGNIFICANCE = 1e-3  # chance of finding a pattern in simulations that share none
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,6 @@ class Statistics:
     centre: Array
     spread: Array
     noise: Array  # physical units, by field
-    extremes: Array  # (2, field): least and greatest
 
 
 def _centre_and_spread(blocks: list[Tensor]) -> tuple[Array, Array]:
@@ -37,10 +34,7 @@ def _centre_and_spread(blocks: list[Tensor]) -> tuple[Array, Array]:
 
 
 def measure(clips: list[Clip]) -> Statistics:
-    frames = [clip.frames for clip in clips]
-    least = np.min([block.amin((0, 2, 3)).numpy() for block in frames], axis=0)
-    greatest = np.max([block.amax((0, 2, 3)).numpy() for block in frames], axis=0)
-    return Statistics(*_centre_and_spread(frames), _noise(clips), np.stack([least, greatest]))
+    return Statistics(*_centre_and_spread([clip.frames for clip in clips]), _noise(clips))
 
 
 def _noise(clips: list[Clip]) -> Array:
@@ -73,36 +67,6 @@ def find_laws(data: TrainingData, statistics: Statistics) -> tuple[Law, ...]:
         if not holds.any():
             break
     return tuple("constant" if constant else "linear" if linear else None for constant, linear in holds.T)
-
-
-def starts_abruptly(data: TrainingData, clips: list[Clip], statistics: Statistics) -> bool:
-    """Whether the given frames change far faster than most, as after an initial condition that is made up."""
-    spread = torch.from_numpy(statistics.spread).float()[:, None, None]
-
-    def squared_changes(frames: Tensor) -> Tensor:
-        return (frames.cpu().diff(dim=0) / spread).square().mean((1, 2, 3))
-
-    count, length = min(len(data.lengths), 8), max(2, data.longest_history - 1)
-    opening = torch.stack([squared_changes(data.frames(index, 0, length)) for index in range(count)]).mean(0)
-    typical = torch.cat([squared_changes(clip.frames) for clip in clips]).quantile(TYPICAL)
-    return bool(opening.max() > ABRUPT**2 * typical)
-
-
-def find_backdrop(clips: list[Clip]) -> Tensor | None:
-    """What all simulations share on average, as steady forcing leaves it: (field, x, y), of size 1."""
-    if len(clips) < 4:
-        return None
-    modes = torch.fft.rfft2(torch.stack([clip.frames.mean(0, dtype=torch.float64) for clip in clips]))
-    modes[..., 0, 0] = 0
-    mean, freedom = modes.mean(0), len(clips) - 1
-    # The ratio follows an F distribution; taking one degree of freedom a simulation allows for real modes.
-    threshold = freedom * ((modes[0].numel() / BACKDROP_SIGNIFICANCE) ** (1 / (0.75 * freedom)) - 1)
-    shared = mean.abs().square() * len(clips) > threshold * modes.var(0)
-    shared &= mean.abs() > 1e-3 * modes.abs().amax((0, 2, 3), keepdim=True)[0]
-    if not shared.any():
-        return None
-    pattern = torch.fft.irfft2(mean * shared, clips[0].frames.shape[2:])
-    return (pattern / pattern.std((1, 2), keepdim=True).clamp_min(1e-300)).float()  # type: ignore[no-any-return]
 
 
 def windows_of(

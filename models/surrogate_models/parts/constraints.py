@@ -33,7 +33,10 @@ class Constraints(nn.Module):
             )
 
     def forward(self, history: Tensor, increment: Tensor, whole_grid: bool) -> tuple[Tensor, Tensor]:
-        """The next frame, and how far the constraints moved it on average, as (batch, field)."""
+        """The next frame, and how far the constraints moved it, as (batch, field).
+
+        For bounds that is the furthest cell, since a mean would hide a peak that was cut off.
+        """
         conserving = whole_grid and any(self.laws)
         if conserving:
             excess = increment.mean((-2, -1), keepdim=True)
@@ -51,7 +54,7 @@ class Constraints(nn.Module):
             held = self._clip(
                 self._give_back(held, (held - frame).mean((-2, -1), keepdim=True) * self.conserved)
             )
-        return held, correction + (held - frame).abs().mean((-2, -1))
+        return held, correction + (held - frame).abs().amax((-2, -1))
 
     def _clip(self, frame: Tensor) -> Tensor:
         return torch.minimum(torch.maximum(frame, self.low), self.high)

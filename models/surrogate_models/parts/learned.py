@@ -47,7 +47,6 @@ class Residual(Learned):
     whitening: Tensor
     answer_scale: Tensor
     backdrop: Tensor
-    fence: Tensor  # (2, field, 1, 1), scaled
 
     def __init__(self, blueprint: Blueprint, plan: NetworkPlan) -> None:
         problem, fields = blueprint.problem, len(blueprint.problem.fields)
@@ -59,9 +58,6 @@ class Residual(Learned):
         self.register_buffer("whitening", torch.eye(seen))
         self.register_buffer("answer_scale", torch.ones(fields, 1, 1))
         self.register_buffer("backdrop", torch.zeros(1, fields * plan.backdrop, *problem.grid))
-        # Far outside its training range a network knows nothing, and its errors would grow without limit.
-        self.fenced = plan.scaling == "fixed" and not blueprint.growing
-        self.register_buffer("fence", torch.zeros(2, fields, 1, 1))
 
     def features(self, window: Window, memory: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """What is whitened, as (batch, channel, x, y), and the amplitude that it was divided by."""
@@ -80,15 +76,16 @@ class Residual(Learned):
     ) -> tuple[Tensor, Tensor | None]:
         memory = self.trail(memory, window.frames) if self.trail else None
         seen, amplitude = self.features(window, memory)
-        planes = [(self.whitening @ seen.flatten(2)).view_as(seen), *_context(window)]
+        planes = [self._whitened(seen), *_context(window)]
         if self.plan.backdrop:
             planes.append(self.backdrop.expand(seen.shape[0], -1, -1, -1) if backdrop is None else backdrop)
         size = self.answer_scale if amplitude is None else self.answer_scale * amplitude
-        increment = self.ask(planes) * size
-        if self.fenced and not self.training:
-            last = window.slots[:, -1]
-            increment = torch.minimum(torch.maximum(increment, self.fence[0] - last), self.fence[1] - last)
-        return increment, memory
+        return self.ask(planes) * size, memory
+
+    def _whitened(self, seen: Tensor) -> Tensor:
+        if len(self.whitening) == 1:  # on CUDA, torch gives an outer product to Triton, which needs a compiler
+            return seen * self.whitening
+        return (self.whitening @ seen.flatten(2)).view_as(seen)
 
 
 class RangeScaled(Learned):

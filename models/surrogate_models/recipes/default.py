@@ -8,7 +8,7 @@ from torch import Tensor
 from ..blueprint import NetworkPlan
 from ..devices import fast_at_bfloat16
 from ..parts.learned import Residual
-from ..settings import DEFAULT_MODEL, TrainSettings
+from ..settings import TrainSettings
 from ..stepper import Stepper
 from ..training.data import TrainingData
 from ..training.soap import Soap
@@ -28,7 +28,7 @@ CROP_SIDE = 96
 
 def crop_of(grid: tuple[int, int], plan: NetworkPlan) -> tuple[int, int]:
     """Only a purely local model can learn from part of the grid."""
-    local = (plan.model, plan.size, plan.scaling, plan.potential) == (DEFAULT_MODEL, "small", "fixed", False)
+    local = plan.is_local and plan.scaling == "fixed" and not plan.potential
     x, y = (CROP_SIDE if local and side > LARGEST_WHOLE_SIDE else side for side in grid)
     return x, y
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 import torch
 from torch import nn
 
-from ..blueprint import NetworkPlan
+from ..blueprint import NetworkPlan, Symmetry
 from ..discovery.core_fit import FittedCore
 from ..discovery.fading import find_fading
+from ..discovery.patterns import find_backdrop, keeps_pattern, uniform_axes
 from ..discovery.probe import probe
-from ..discovery.statistics import TYPICAL, find_backdrop, starts_abruptly, windows_of
+from ..discovery.statistics import TYPICAL, windows_of
 from ..discovery.survey import Survey
 from ..parts.learned import Residual
 from ..settings import DEFAULT_MINUTES, DEFAULT_MODEL, TrainSettings
@@ -22,7 +23,6 @@ SOLVED = 1e-4  # an RMSE that no network is worth training to lower
 NEARLY_LINEAR, NEARLY_LINEAR_IN_FULL_VIEW = 0.1, 0.01
 WHITENING_FLOOR, WHITENING_FLOOR_ON_A_CORE = 1e-2, 1e-3
 LEAST_ANSWER = 0.1  # of the increments' RMS
-FENCE = 0.5  # how far beyond the training range a rollout may go, as a share of that range
 WIDTHS = {0: 16, 8: 32, 60: 64, 300: 96}  # by the budget, in minutes on a CPU
 STEPS_A_MINUTE, GPU_SPEEDUP = 3000, 20  # roughly; they only choose among the widths
 
@@ -43,17 +43,15 @@ def design(survey: Survey, settings: TrainSettings) -> Stepper | None:
     core = None if "core" in without else survey.core
     enough = min(max(SOLVED, survey.noise_floor / 2), NEARLY_LINEAR * persistence)
     if core and settings.model is None and _error_beyond_noise(core, survey) <= enough:
-        survey.say("The linear core leaves nothing to learn, so there is no network.")
-        return None
+        if not (ignored := core.stepper.blueprint.ignored_inputs):
+            survey.say("The linear core leaves nothing to learn, so there is no network.")
+            return None
+        survey.say(f"The linear core cannot use {', '.join(ignored)}, so a network is added to it.")
 
     found = probe(problem, survey.scaling, survey.clips)
-    symmetries = () if "symmetries" in without else found.symmetries
-    survey.say(
-        f"Symmetries: {'; '.join(describe_symmetry(s, problem.fields) for s in symmetries) or 'none'}."
-    )
     share = NEARLY_LINEAR_IN_FULL_VIEW if found.whole_state else NEARLY_LINEAR
     if core and _error_beyond_noise(core, survey) > share * persistence:
-        survey.say("The dynamics are too far from linear for the core, so the network works without it.")
+        survey.say("The dynamics are too far from linear to build on the core, so the network trains alone.")
         core = None
 
     hints = core is None and "hints" not in without
@@ -65,12 +63,12 @@ def design(survey: Survey, settings: TrainSettings) -> Stepper | None:
         width=width_for(settings, survey.data.device.type == "cuda"),
         scaling="amplitude" if core else "fixed",
         trail=find_fading(problem, survey.scaling, survey.clips) if remembers else None,
-        primed=remembers and starts_abruptly(survey.data, survey.clips, survey.statistics),
         potential=hints and found.potential,
         backdrop=backdrop is not None,
     )
     blueprint = core.stepper.blueprint if core else survey.blueprint
-    stepper = Stepper(replace(blueprint, network=plan, symmetries=symmetries))
+    symmetries, shifts = ((), ()) if "symmetries" in without else _augmentation(survey, found.symmetries, plan)
+    stepper = Stepper(replace(blueprint, network=plan, symmetries=symmetries, shifts=shifts))
     stepper.load_state_dict(core.stepper.state_dict() if core else {}, strict=False)
     stepper.scaling.load_state_dict(survey.scaling.state_dict())
     assert isinstance(stepper.learned, Residual)
@@ -78,9 +76,22 @@ def design(survey: Survey, settings: TrainSettings) -> Stepper | None:
         stepper.learned.backdrop[0] = backdrop
     _calibrate(stepper, stepper.learned, survey)
     survey.say(f"The network sees {_inputs(stepper.history, plan)}.")
-    if plan.primed:
-        survey.say("The first frames change abruptly, so they only prime the trail, and are not learnt.")
     return stepper
+
+
+def _augmentation(
+    survey: Survey, local: tuple[Symmetry, ...], plan: NetworkPlan
+) -> tuple[tuple[Symmetry, ...], tuple[int, ...]]:
+    """The reflections, among those of the local dynamics, and the shifts that the data as a whole has."""
+    problem, uniform = survey.data.problem, uniform_axes(survey.clips)
+    shifts = tuple(axis for axis in uniform if problem.boundaries[axis] == "periodic")
+    # A pattern that the network is shown is reflected with the frames, and one that it cannot place is no harm.
+    harmless = plan.backdrop or plan.is_local
+    symmetries = tuple(symmetry for symmetry in local if harmless or keeps_pattern(symmetry, uniform))
+    described = [f"shifts in {' and '.join('xy'[axis] for axis in shifts)}"] * bool(shifts)
+    described += [describe_symmetry(symmetry, problem.fields) for symmetry in symmetries]
+    survey.say(f"Symmetries: {'; '.join(described) or 'none'}.")
+    return symmetries, shifts
 
 
 def _inputs(history: int, plan: NetworkPlan) -> str:
@@ -122,9 +133,6 @@ def _calibrate(stepper: Stepper, learned: Residual, survey: Survey) -> None:
     squares = torch.cat(leftovers)
     least = LEAST_ANSWER**2 * squares.mean(0)  # where most frames are still, the typical one says nothing
     learned.answer_scale[:, 0, 0] = squares.quantile(TYPICAL, 0).maximum(least).sqrt()
-    if learned.fenced:
-        low, high = stepper.scaling.scaled(torch.from_numpy(survey.statistics.extremes)[..., None, None])
-        learned.fence[:] = torch.stack([low - FENCE * (high - low), high + FENCE * (high - low)])
     if isinstance(head := getattr(learned.network, "head", None), nn.Module):
         for parameter in head.parameters():
             parameter.zero_()

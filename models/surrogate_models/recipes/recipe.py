@@ -48,4 +48,4 @@ class Recipe(nn.Module, ABC):
 
     def merit(self, validation: Validation) -> float:
         """What the checkpoint is chosen by; lower is better."""
-        return validation.rmse
+        return validation.selection_metric

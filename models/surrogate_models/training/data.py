@@ -1,6 +1,7 @@
 """The simulations that a run learns from, and those that it is judged on."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,16 +10,19 @@ from surrogate_fields.arrays import Array
 from surrogate_fields.dataset import Dataset
 from surrogate_fields.errors import BadInput
 from surrogate_fields.problem import PREDICTED_FRAMES
-from surrogate_fields.scores import half_range, mean_by_step, squared_errors
+from surrogate_fields.scores import mean_by_step
+from surrogate_fields.start_kinds import protocol_start
 from torch import Tensor
 
-from ..rollout import Cases, cases_of, given_frames
+from ..rollout import Cases, cases_of, mean_rmse
 from ..settings import TrainSettings
 from ..stepper import Stepper
 
 RESIDENT_BYTES = 500e6  # more than this stays on disk, unless a GPU has room for it
 SAMPLE_VALUES = 2**24
 VALIDATION_VALUES = 2**23
+# On a large grid, validation rollouts are cut short before their number is.
+FEWEST_VALIDATIONS, FEWEST_VALIDATION_STEPS = 8, 24
 
 
 class Clip(NamedTuple):
@@ -31,7 +35,9 @@ class Clip(NamedTuple):
 
 @dataclass(frozen=True)
 class Validation:
-    rmse: float
+    rmse: float  # by the paper's protocol, as is `by_step`
+    earliest_rmse: float  # from a simulation's first frames, as few as the model reads
+    selection_metric: float  # what models are chosen by; lower is better
     by_step: Array
     truth: Array  # the last frame of the first simulation
     prediction: Array
@@ -47,14 +53,14 @@ class TrainingData:
                 f"There are {len(self.simulations)} training simulations, not {settings.first_simulations}.",
                 "Ask for fewer, or generate more.",
             )
-        shortest = min(*self.lengths, *(s.frames for s in dataset["valid"]))
+        held_out = dataset["valid"]
+        shortest = min(*self.lengths, *(s.frames for s in held_out))
         if shortest <= (settings.history or 1):
             raise BadInput(
                 f"A simulation has {shortest} frames, too few to predict one from {settings.history or 1}.",
                 "Use longer simulations, or a shorter --history.",
             )
-        scored = [s.frames for split in ("valid", *dataset.scored_splits) for s in dataset[split]]
-        self.longest_history = min(given_frames(min(scored)), shortest - 1)
+        self.longest_history = min(protocol_start(min(s.frames for s in held_out)).given, shortest - 1)
 
         self.frame_values = len(self.problem.fields) * self.problem.grid[0] * self.problem.grid[1]
         room = torch.cuda.mem_get_info(device)[0] / 4 if device.type == "cuda" else RESIDENT_BYTES
@@ -62,10 +68,12 @@ class TrainingData:
         self._frames: dict[int, Tensor] = {}
         self.parameters = torch.from_numpy(np.stack([s.parameters() for s in self.simulations]))
 
-        affordable = max(1, VALIDATION_VALUES // (self.frame_values * PREDICTED_FRAMES))
-        self.validation_cases: list[Cases] = list(
-            cases_of(dataset["valid"][:affordable], settings.history or 1)
-        )
+        frames = VALIDATION_VALUES // self.frame_values
+        count = min(len(held_out), max(frames // PREDICTED_FRAMES, FEWEST_VALIDATIONS))
+        steps = min(max(frames // count, FEWEST_VALIDATION_STEPS), PREDICTED_FRAMES)
+        # Spread out, since simulations may be stored in the order of a parameter.
+        chosen = [held_out[i] for i in np.linspace(0, len(held_out) - 1, count).round().astype(int)]
+        self.validation_cases: list[Cases] = list(cases_of(chosen, settings.history or 1, steps=steps))
 
     def frames(self, index: int, start: int, stop: int) -> Tensor:
         """Frames of one training simulation, on the device."""
@@ -102,16 +110,37 @@ class TrainingData:
             clips.append(Clip(frames, self.constants(index), self.parameters[index]))
         return clips
 
+    def protocol_rmse(self, stepper: Stepper) -> float:
+        """Half the work of `validate`, for comparing models that start alike."""
+        return mean_rmse(_squared_errors(self.validation_cases, stepper))
+
     def validate(self, stepper: Stepper | None) -> Validation:
-        """Whole validation rollouts; of persistence if `stepper` is None."""
+        """Whole rollouts, from the paper's given frames and from the fewest; of persistence for None."""
         squares, example = [], None
         for cases in self.validation_cases:
             predictions = cases.predict(stepper) if stepper else cases.persist()
             example = example or (cases.truth[0, -1], predictions[0, -1].copy())
-            for prediction, truth in zip(predictions, cases.truth, strict=True):
-                squares.append(
-                    squared_errors(prediction, truth[cases.given :], half_range(truth)).mean(axis=1)
-                )
+            squares += cases.squared_errors(predictions)
         assert example is not None
-        rmse = float(np.mean([np.sqrt(by_step.mean()) for by_step in squares]))
-        return Validation(rmse, mean_by_step([np.sqrt(by_step) for by_step in squares]), *example)
+        rmse, history = mean_rmse(squares), stepper.history if stepper else 1
+        earliest = [_from_the_start(cases, history) for cases in self.validation_cases]
+        the_same = all(cases.given == history for cases in self.validation_cases)
+        earliest_rmse = rmse if the_same else mean_rmse(_squared_errors(earliest, stepper))
+        # A start that is worse than persistence is refused after export, so it weighs no more than that.
+        counted = min(earliest_rmse, max(mean_rmse(_squared_errors(earliest, None)), rmse))
+        by_step = mean_by_step([np.sqrt(curve) for curve in squares])
+        metric = math.sqrt(rmse * counted) if math.isfinite(rmse) else math.inf
+        return Validation(rmse, earliest_rmse, metric, by_step, *example)
+
+
+def _from_the_start(cases: Cases, given: int) -> Cases:
+    """The same number of steps, from fewer given frames."""
+    return replace(cases, truth=cases.truth[:, : cases.truth.shape[1] - cases.given + given], given=given)
+
+
+def _squared_errors(every: list[Cases], stepper: Stepper | None) -> list[Array]:
+    return [
+        by_step
+        for cases in every
+        for by_step in cases.squared_errors(cases.predict(stepper) if stepper else cases.persist())
+    ]

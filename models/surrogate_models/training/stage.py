@@ -11,7 +11,8 @@ from surrogate_fields.dataset import Dataset, open_dataset
 from surrogate_fields.errors import BadInput
 from surrogate_fields.events import Note, Preview, Progress, Reporter, silent
 from surrogate_fields.records import package_versions, to_plain
-from surrogate_fields.storage import claim, default_folder, file_checksum, locked, require_same
+from surrogate_fields.checksums import file_checksum
+from surrogate_fields.storage import default_folder, locked
 
 from ..blueprint import Blueprint
 from ..devices import choose_device, describe

@@ -23,6 +23,7 @@ from .symmetry import apply_symmetry
 
 STREAMS_A_PLACE = 6
 FROM_THE_START = 0.5  # rollouts begin in the first frames, which uniform draws seldom reach
+OPENING, COLD = 1.0, 0.0
 MIDWAY = 0.15  # the share of streams whose memory has only the usual given frames
 PRIMING = 24  # frames that it has otherwise
 LIFETIME = 40  # frames, on average
@@ -77,19 +78,22 @@ class Streams:
         last = self._last_start(simulation)
         scored = max(0, self.data.longest_history - 1 - self.stepper.history)  # where a scored rollout begins
         early = 0 if self.stepper.memory_shape is None else min(scored, last)
-        first = early if self.learned.plan.primed else 0
-        time = int(rng.integers(first, 1 + (early if rng.random() < FROM_THE_START else last)))
+        time = int(rng.integers(1 + (early if rng.random() < FROM_THE_START else last)))
+        if time < early and rng.random() > OPENING:
+            time = early
         primed = min(time, scored + 1 if rng.random() < MIDWAY else PRIMING)
+        if rng.random() < COLD:
+            primed = 0
         moves = [symmetry for symmetry in self.stepper.blueprint.symmetries if rng.random() < 0.5]
-        x, y = (
-            int(
-                rng.integers(side)
-                if wraps
-                else np.clip(rng.integers(-size // 2, side - size // 2), 0, side - size)
-            )
-            for side, size, wraps in zip(self.data.problem.grid, self.crop, self.periodic, strict=True)
-        )
+        x, y = (self._offset(axis, rng) for axis in (0, 1))
         return _Stream(simulation, time, primed, moves, (x, y))
+
+    def _offset(self, axis: int, rng: np.random.Generator) -> int:
+        """Only a model that cannot know position is cropped, so a crop may lie anywhere."""
+        side, size = self.data.problem.grid[axis], self.crop[axis]
+        if self.periodic[axis] and (size < side or axis in self.stepper.blueprint.shifts):
+            return int(rng.integers(side))
+        return int(np.clip(rng.integers(-size // 2, side - size // 2), 0, side - size))
 
     def _last_start(self, simulation: int) -> int:
         return self.data.lengths[simulation] - self.stepper.history - self.unroll
