@@ -57,13 +57,10 @@ def _torch_cuda() -> Finding:
     subject = "CUDA for torch"
     try:
         import torch
+        from surrogate_models.devices import cuda_obstacle
 
-        if not torch.version.cuda:
-            cure = "To train on an NVIDIA GPU, install a CUDA build of torch: see pytorch.org/get-started."
-            return Finding(subject, False, "this torch was built without CUDA", cure)
-        if not torch.cuda.is_available():
-            cure = f"Check that nvidia-smi works and shows CUDA {torch.version.cuda} or later."
-            return Finding(subject, False, "torch finds no GPU", cure)
+        if obstacle := cuda_obstacle():
+            return Finding(subject, False, *obstacle)
         ones = torch.ones(1, 1, 3, 3, device="cuda")
         if torch.conv2d(ones, ones @ ones).item() != 27:
             return Finding(
@@ -113,13 +110,13 @@ def _model(path: Path) -> list[Finding]:
 def diagnose(model: Path | None = None) -> list[Finding]:
     ours = _listed(package_versions(), ("pde-surrogate",))
     system = f"{ours}, Python {platform.python_version()}, {platform.system()} {platform.machine()}"
-    runtime = _runtime()
-    about_model = _model(model) if model and not runtime.found.startswith("missing") else []
+    has_runtime = not package_versions(*RUNTIMES).keys().isdisjoint(RUNTIMES)
+    about_model = _model(model) if model and has_runtime else []
     packages = [_packages(subject, names) for subject, names in NEEDS.items()]
     return [
         Finding("This program", True, system),
         *packages,
-        runtime,
+        _runtime(),
         _torch_cuda(),
         _runtime_cuda(),
         *about_model,

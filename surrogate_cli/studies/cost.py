@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from surrogate_fields.errors import BadInput, SurrogateError
+from surrogate_fields.events import Event, Note
 from surrogate_fields.jobs import JobSettings, map_jobs
 from surrogate_fields.problem import GIVEN_FRAMES, PREDICTED_FRAMES, Problem
 from surrogate_models.settings import DEFAULT_MINUTES, TrainSettings
@@ -25,6 +26,7 @@ class Pace:
     epochs: int  # of a run of the paper's recipe that is given no budget
     update: float  # seconds
     frame: float  # seconds to predict one
+    why_cpu: str = ""  # if there is a GPU that `auto` did not take
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Cost:
     solver_seconds: float
     device: str | None
     gpu: bool
+    why_cpu: str = ""
 
     def __str__(self) -> str:
         text = f"{self.unfinished} of {self.runs} runs are left"
@@ -42,13 +45,18 @@ class Cost:
             where = self.device if self.gpu else f"one core of this {self.device}"
             text += f": roughly {duration(self.seconds)} in all, on {where}"
         solving = f" Generating the data takes about {duration(self.solver_seconds)} of one core."
-        return f"{text}.{solving if self.solver_seconds else ''}"
+        return f"{text}.{solving if self.solver_seconds else ''} {self.why_cpu}".rstrip()
 
 
 def _time(job: tuple[Problem, TrainSettings]) -> tuple[tuple[Problem, TrainSettings], Pace]:
+    from surrogate_models.devices import choose_device
+
     from .pace import measure_pace
 
-    return job, measure_pace(job)
+    events: list[Event] = []
+    choose_device(job[1].device, events.append)  # a study's runs report nothing, so its estimate says this
+    why_cpu = " ".join(event.text for event in events if isinstance(event, Note))
+    return job, replace(measure_pace(job), why_cpu=why_cpu)
 
 
 def _shape(trial: Trial, on_cluster: bool) -> tuple[Problem, TrainSettings]:
@@ -56,7 +64,9 @@ def _shape(trial: Trial, on_cluster: bool) -> tuple[Problem, TrainSettings]:
     problem, settings = trial.source.problem, trial.variant.settings
     kept = {name: getattr(settings, name) for name in _SETS_THE_PACE}
     bare = Problem("", tuple(map(str, range(len(problem.fields)))), problem.grid, problem.boundaries)
-    return bare, replace(TrainSettings(**kept), device="auto" if on_cluster else settings.device)
+    # A login node need not have the GPU that the runs will.
+    device = "auto" if on_cluster and settings.device == "cuda" else settings.device
+    return bare, replace(TrainSettings(**kept), device=device)
 
 
 def estimate_cost(
@@ -77,9 +87,10 @@ def estimate_cost(
     )
     pace = max(paces.values(), key=lambda pace: pace.gpu, default=None)
     solving = sum(source.solver_seconds for source in sources)
-    return Cost(
-        runs, len(unfinished), seconds, solving, pace.device if pace else None, bool(pace and pace.gpu)
-    )
+    if pace is None:
+        return Cost(runs, len(unfinished), seconds, solving, None, False)
+    why_cpu = "" if jobs.cluster else max(other.why_cpu for other in paces.values())
+    return Cost(runs, len(unfinished), seconds, solving, pace.device, pace.gpu, why_cpu)
 
 
 def _seconds(trial: Trial, pace: Pace) -> float:
