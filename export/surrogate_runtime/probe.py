@@ -9,16 +9,12 @@ from surrogate_fields.arrays import Array
 from . import sessions
 from .card import ModelCard, Range
 from .ring import Ring
+from .sessions import SQUARE
 
 COMPARED_STEPS = 100
 TOLERANCE = 1e-3  # of a field's spread
 TWIN_MARGIN = 30  # times the difference that rounding the start otherwise makes on the CPU itself
 _BLOWN_UP = 1e6
-# y = Conv(x, x) on one value, which needs cuDNN. It is bytes because a deployment has no `onnx` package.
-SQUARE = bytes.fromhex(
-    "08083a500a110a01780a01781201792204436f6e763a001201675a1b0a017812160a14080112100a0208010a0208010a"
-    "0208010a020801621b0a017912160a14080112100a0208010a0208010a0208010a02080142040a001012"
-)
 
 
 def cuda_obstacle() -> tuple[str, str] | None:
@@ -28,8 +24,14 @@ def cuda_obstacle() -> tuple[str, str] | None:
     try:
         session = sessions.cuda_session(SQUARE, 1, graphs=False)
         (square,) = session.run(None, {"x": np.full((1, 1, 1, 1), 3, np.float32)})
+    except sessions.CudaProviderError as error:
+        return error.cause, error.cure
     except Exception as error:  # onnxruntime's errors have no base class of their own
-        return sessions.cuda_failure(error)
+        return (
+            f"onnxruntime could not run a convolution on the GPU ({sessions.reason(error)})",
+            f"If cuDNN is missing, run {sessions.INSTALL_CUDA}. Otherwise check that the GPU is free, and "
+            "that this build of onnxruntime supports it.",
+        )
     return None if square.item() == 9 else ("the GPU gave a wrong answer", "Check the driver and the card.")
 
 
