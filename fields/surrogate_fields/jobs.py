@@ -4,13 +4,14 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from .errors import BadInput, SurrogateError, unknown_name
 from .options import option, require_at_least
+from .sbatch import SbatchOptions
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -50,6 +51,8 @@ class JobSettings:
             raise unknown_name("cluster", str(self.cluster), CLUSTERS)
         if self.sbatch and not self.cluster:
             raise BadInput("--sbatch has no effect without a cluster.", "Add --cluster slurm.")
+        if self.sbatch:
+            SbatchOptions.parse(self.sbatch)  # refuse a bad option before any work is done
 
 
 def map_jobs(
@@ -139,11 +142,6 @@ class _ClusterTask:
         return DelayedSubmission(self, jobs)
 
 
-def _sbatch_options(words: Sequence[str]) -> Mapping[str, str | bool]:
-    pairs = (word.lstrip("-").partition("=") for word in words)
-    return {key: value if equals else True for key, equals, value in pairs}
-
-
 def _on_cluster(
     function: Callable[[Job], Result], jobs: Sequence[Job], settings: JobSettings, logs: Path, threads: int
 ) -> Generator[Result]:
@@ -151,35 +149,40 @@ def _on_cluster(
     import uuid
 
     import submitit
-    from submitit.core.utils import FailedJobError, UncompletedJobError
+    from submitit.core.utils import FailedJobError, FailedSubmissionError, UncompletedJobError
 
     if settings.cluster == "slurm" and not (shutil.which("sbatch") and shutil.which("srun")):
         raise BadInput("Slurm's sbatch and srun are not here.", "Run on a login node, or drop --cluster.")
+    options = SbatchOptions.parse(settings.sbatch)
     logs.mkdir(parents=True, exist_ok=True)
     for earlier in logs.glob("*.lease"):
         earlier.unlink()
     lease = logs.resolve() / f"{uuid.uuid4().hex}.lease"
     lease.touch()
-    executor = submitit.AutoExecutor(logs, cluster=settings.cluster, slurm_max_num_timeout=20)
-    executor.update_parameters(
-        name="surrogate",
-        timeout_min=60,
-        cpus_per_task=threads,
-        slurm_additional_parameters=_sbatch_options(settings.sbatch),
-    )
+    executor = submitit.AutoExecutor(logs, cluster=settings.cluster, slurm_max_num_timeout=options.timeouts)
+    executor.update_parameters(**options.parameters(threads))
     count = min(len(jobs), settings.workers or CLUSTER_TASKS)
     tasks: list[submitit.Job[Any]] = []
     try:
         shares = [jobs[first::count] for first in range(count)]
-        tasks = executor.map_array(_ClusterTask(function, threads, lease), shares)
+        try:
+            with options.overriding_environment():
+                tasks = executor.map_array(_ClusterTask(function, threads, lease), shares)
+        except (FailedJobError, FailedSubmissionError) as error:
+            raise BadInput(
+                f"sbatch did not take the job: {' '.join(str(error).split()).rstrip('.')}.",
+                "Check the --sbatch options against what `sinfo` shows and your account allows.",
+            ) from error
         for task in submitit.helpers.as_completed(tasks, poll_frequency=0.5):
             outcome = task.result()
             if isinstance(outcome, SurrogateError):
                 raise outcome
             yield from outcome
-    except (FailedJobError, UncompletedJobError) as error:
+    except UncompletedJobError as error:
         raise SurrogateError(
-            f"A cluster job failed: {error}", f"See the logs in {logs}; the same command goes on from there."
+            f"A cluster job failed: {error}",
+            f"See the logs in {logs}; the same command goes on from there. If the job ran out of time, "
+            "add a longer --sbatch time=HOURS:00:00.",
         ) from error
     finally:
         lease.unlink(missing_ok=True)
