@@ -98,7 +98,8 @@ def _wrapped(value: ir.Value | None, axis: int) -> tuple[ir.Value, int] | None:
 def _wrap_by_convolution(node: ir.Node) -> None:
     """Periodic padding as one depthwise convolution of ones, whose taps are a whole side apart.
 
-    Of the nine taps, exactly one falls inside the grid for each cell, so the sum is a copy.
+    Of the nine taps, exactly one falls inside the grid for each cell, so the sum is a copy. Large grids
+    gain from this on a CPU too; whether cuDNN takes their dilations is the first test of benchmarks/gpu.sh.
     """
     last = node.attributes.get_int("axis") if node.op_type == "Concat" else None
     if last not in (2, 3) or not (outer := _wrapped(node.outputs[0], last)):
