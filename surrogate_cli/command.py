@@ -21,7 +21,7 @@ from .terminal import Terminal
 
 DEVICE_VARIABLE = "SURROGATE_DEVICE"  # the default of every --device
 
-Force = Annotated[bool, typer.Option("--force", help="Replace an earlier result that was made differently.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace an earlier result, once the new one is whole.")]
 RunFolder = Annotated[
     Path | None,
     typer.Argument(metavar="[RUN]", help="A trained run; by default the latest in surrogate-work."),
@@ -29,6 +29,12 @@ RunFolder = Annotated[
 Quantity = Annotated[
     str | None,
     typer.Option(metavar="FILE.py:NAME", help="Score the drift of this function of a frame (field, x, y)."),
+]
+OwnNetwork = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE.py:CLASS", help="Allow the run's own network file to run. Needed once, if it is new to you."
+    ),
 ]
 _Json = Annotated[
     bool, typer.Option("--json", help="Print one JSON object on stdout, and nothing else there.")
@@ -126,7 +132,7 @@ def as_typer_command(command: Callable[..., object]) -> Callable[..., None]:
 
     def wrapped(as_json: bool, **values: Any) -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # `docker stop` and Slurm act like Ctrl-C
-        follows = "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("RANK") != "0"
+        follows = "MASTER_ADDR" in os.environ and os.environ.get("RANK", "0") not in ("", "0")
         terminal, failure = Terminal(None if as_json or follows else sys.stdout), None
         try:
             with terminal, redirect_stdout(sys.stderr):  # libraries print too

@@ -1,7 +1,9 @@
 """`rollout --from SYSTEM:FAMILY`. The runtime knows nothing of solvers, so the two are joined here."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from surrogate_fields.compatibility import require_compatible
 from surrogate_fields.errors import BadInput
 from surrogate_fields.problem import GIVEN_FRAMES
 from surrogate_fields.tables import read_parameters
@@ -10,21 +12,26 @@ from surrogate_runtime.starts import Starts, starts_from
 
 
 def resolve_start(start: str, model: Path, settings: RolloutSettings) -> Path | Starts:
-    """A fresh simulation's first frames if `start` names a system, and otherwise the path."""
+    """A fresh simulation's first frames if `start` names a system, and otherwise the path.
+
+    The model's own system is simulated with the settings that the model was trained on.
+    """
     name = start if start.endswith(".py") else start.rpartition(":")[0] or start
     if Path(start).exists() and not start.endswith(".py"):
         return Path(start)
-    from surrogate_solvers.catalogue import is_system
+    from surrogate_solvers.catalogue import find_system, is_system
 
     if not is_system(name):
         return Path(start)
-    card = Engine(model, "cpu", threads=1).card
+    card, system = Engine(model, "cpu", threads=1).card, find_system(name)
     problem = card.problem
     frames = (
         max(GIVEN_FRAMES, card.history + 1) if settings.after is None else settings.after + 1 + settings.steps
     )
-    values = read_parameters(settings.parameters, problem.parameters)[0] if settings.parameters else ()
-    chosen = tuple(f"{key}={value}" for key, value in zip(problem.parameters, values, strict=False))
+    values = {key: value for key, value in card.settings.items() if system.name == problem.name}
+    if settings.parameters:
+        values |= zip(problem.parameters, read_parameters(settings.parameters, problem.parameters)[0], strict=True)
+    chosen = tuple(f"{key}={value}" for key, value in values.items() if key in (*system.settings, *problem.parameters))
     several = len(problem.fields) > 1
     try:
         from surrogate_solvers import first_frames
@@ -35,4 +42,6 @@ def resolve_start(start: str, model: Path, settings: RolloutSettings) -> Path | 
             f"Starting from {start} needs the solvers, and {error.name} is not installed.",
             "Install pde-surrogate with its dependencies, or give --from a file.",
         ) from error
-    return starts_from(sample.frames[None] if several else sample.frames[None, :, 0], start, problem)
+    require_compatible(problem, sample.problem, start)
+    starts = starts_from(sample.frames[None] if several else sample.frames[None, :, 0], start, problem)
+    return replace(starts, initial=True)

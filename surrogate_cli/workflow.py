@@ -9,24 +9,27 @@ from typing import Any
 import surrogate_export
 import surrogate_models
 import surrogate_runtime
+from surrogate_export.export_artifact import ModelArtifact
 from surrogate_export.record import Export
 from surrogate_fields.dataset import Dataset
-from surrogate_fields.errors import BadInput, unknown_name
+from surrogate_fields.errors import BadInput, Stale, unknown_name
 from surrogate_fields.events import Reporter, silent
 from surrogate_fields.importing.settings import ImportSettings
 from surrogate_fields.options import options_of
 from surrogate_fields.storage import locked
 from surrogate_fields.user_code import load_object
 from surrogate_models.results import Evaluation
-from surrogate_models.runs import RunRecord
+from surrogate_models.run_artifact import RunArtifact
+from surrogate_models.runs import CHECKPOINT, CORE, WEIGHTS, RunRecord
+from surrogate_models.saved_scores import saved_evaluation
 from surrogate_models.settings import TrainSettings
 from surrogate_runtime.results import RolloutResult
 from surrogate_solvers.settings import GenerateSettings
 
-from .report.page import require_replaceable
+from .report.page import PageArtifact
 from .report.run_report import write_report
 from .workflow_data import find_source, settings_from
-from .workflow_stages import DATASET, GUARDED, ONNX, REPORT, RUN, redo_if_different, saved_evaluation
+from .workflow_stages import DATASET, GUARDED, ONNX, REPORT, RUN, redo_if_stale
 
 _FLAGS = {
     field.name: flag
@@ -86,7 +89,7 @@ def refuse_others(options: Mapping[str, Any], applicable: Sequence[str], what: s
 
 def require_ready(folder: Path, settings: TrainSettings, force: bool) -> None:
     """Refuse now what a later stage would refuse only after minutes of work."""
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+    if os.environ.get("WORLD_SIZE", "") not in ("", "1"):
         raise BadInput("`run` is a single process.", "Use torchrun with `surrogate train`.")
     if settings.device == "cuda":
         from surrogate_models.devices import choose_device
@@ -94,13 +97,14 @@ def require_ready(folder: Path, settings: TrainSettings, force: bool) -> None:
         choose_device(settings.device)
     if ":" in (settings.model or ""):
         load_object(str(settings.model))
-    if not force:
-        require_replaceable(folder / REPORT)
-        if (folder / ONNX).exists() and not (folder / RUN).exists():
-            raise BadInput(
-                f"{folder / ONNX} already exists, and was not made from {folder / RUN}.",
-                "Choose another --out, or add --force to replace it.",
-            )
+    RunArtifact(folder / RUN).require_free((WEIGHTS, CORE, CHECKPOINT))
+    PageArtifact(folder / REPORT).require_free()
+    ModelArtifact(folder / ONNX).require_free()
+    if not force and (folder / ONNX).exists() and not (folder / RUN).exists():
+        raise Stale(
+            f"{folder / ONNX} already exists, and was not made from {folder / RUN}.",
+            "Choose another --out, or add --force to replace it.",
+        )
 
 
 def from_dataset(
@@ -116,23 +120,23 @@ def from_dataset(
         raise BadInput(
             f"{dataset.path} has no test simulations.", "Add some, or use `surrogate train` alone."
         )
-    run = redo_if_different(force, surrogate_models.train, dataset, folder / RUN, settings, report=report)
+    run = redo_if_stale(force, surrogate_models.train, dataset, folder / RUN, settings, report=report)
     evaluation = saved_evaluation(run.path)
     if quantity or not evaluation or evaluation.quantity != run.problem.quantity.label:
         evaluation = surrogate_models.evaluate(run, quantity=quantity, device=settings.device, report=report)
-    export = redo_if_different(force, surrogate_export.export_onnx, run, folder / ONNX, report=report)
-    scored = evaluation.splits["test"]
-    guarded = surrogate_runtime.RolloutSettings(
-        scored.steps, scored.given - 1, keep="none", device=settings.device
+    export = redo_if_stale(force, surrogate_export.export_onnx, run, folder / ONNX, report=report)
+    scored = evaluation.splits.get("test")
+    if scored is None or "test" in evaluation.too_short:
+        raise BadInput(
+            f"A test simulation of {dataset.path} is too short for {export.path} to be rolled out on it.",
+            "Give longer test simulations, or train with a shorter --history.",
+        )
+    given = min(scored.given, *(one.frames - 1 for one in dataset["test"]))
+    after = max(given, export.fewest_frames or 1) - 1
+    guarded = surrogate_runtime.RolloutSettings(scored.steps, after, keep="none", device=settings.device)
+    # It keeps no frames, so nothing is lost when it is made again.
+    rollout = redo_if_stale(
+        True, surrogate_runtime.rollout, export.path, dataset.path, run.path / GUARDED, guarded, report=report
     )
-    rollout = redo_if_different(
-        force,
-        surrogate_runtime.rollout,
-        export.path,
-        dataset.path,
-        run.path / GUARDED,
-        guarded,
-        report=report,
-    )
-    page = redo_if_different(force, write_report, run.path, folder / REPORT, report=report)
+    page = write_report(run.path, folder / REPORT, report=report)
     return Result(folder, dataset.path, run.path, page, run.record, evaluation, export, rollout)

@@ -1,8 +1,8 @@
 """The workflow's first stage: a dataset from a system, from files, or as it is."""
 
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,19 +10,20 @@ from typing import Any, Protocol, TypeVar
 
 import surrogate_fields
 import surrogate_solvers
+from surrogate_fields.artifacts import Artifact, Listing, changes
 from surrogate_fields.dataset import MANIFEST, Dataset, is_dataset, open_dataset
-from surrogate_fields.errors import BadInput
+from surrogate_fields.dataset_writer import writing_dataset
+from surrogate_fields.errors import BadInput, Stale
 from surrogate_fields.events import Reporter
 from surrogate_fields.importing.settings import ImportSettings
 from surrogate_fields.options import options_of, require_at_least
-from surrogate_fields.records import write_record
-from surrogate_fields.storage import WORK_FOLDER, default_folder, locked, require_same
-from surrogate_models.runs import RECORD
+from surrogate_fields.storage import WORK_FOLDER, default_folder
+from surrogate_models.runs import RECORD, read_run
 from surrogate_solvers import GenerateSettings, is_system
 from surrogate_solvers.plan import Plan
 
 from .early_checks import require_source
-from .workflow_stages import DATASET, RUN, redo_if_different
+from .workflow_stages import DATASET, RUN, redo_if_stale
 
 T = TypeVar("T")
 
@@ -78,47 +79,78 @@ def _is_ours(path: Path) -> bool:
     return (path / MANIFEST).is_file()
 
 
+class _Link(Artifact):
+    """DIR/dataset as a link to a dataset that is elsewhere."""
+
+    def recognise(self) -> Listing | None:
+        run = self.folder / RUN
+        if not (self.path.is_symlink() and (run / RECORD).is_file()):
+            return None
+        target = (run / read_run(run).dataset).resolve()
+        ours = self.path.readlink() == Path(os.path.relpath(target, self.folder.resolve()))
+        return Listing(_linked(self.path.readlink()), {self.path.name: None}, True) if ours else None
+
+
+def _linked(target: Path) -> dict[str, str]:
+    return {"the link's target": str(target)}
+
+
 def link(dataset: Dataset, out: Path, *, force: bool, report: Reporter) -> Dataset:
     """Leave a dataset where it is, with a link to it at `out`."""
     if out.resolve() != dataset.path.resolve():
-        drop_link(out, force)
-        if out.exists():
+        if out.exists() and not out.is_symlink():
             raise BadInput(f"{out} holds another dataset than {dataset.path}.", "Choose another --out.")
-        with suppress(OSError):  # some file systems have no links, and the run records the path anyway
-            out.symlink_to(os.path.relpath(dataset.path.resolve(), out.parent.resolve()), True)
+        artifact, target = _Link(out), Path(os.path.relpath(dataset.path.resolve(), out.parent.resolve()))
+        with artifact.locked(), artifact.writing(_linked(target), force=force) as work:
+            with suppress(OSError):  # some file systems have no links, and the run records the path anyway
+                work.path().symlink_to(target, True)
+            work.finish()
     return dataset
 
 
-def drop_link(out: Path, force: bool) -> None:
+@contextmanager
+def in_place_of_link(out: Path, force: bool) -> Iterator[None]:
     """Nothing is ever written through a link: the dataset behind it belongs to another result."""
-    if out.is_symlink():
-        if not force:
-            raise BadInput(
-                f"{out} is a link to {out.resolve()}.",
-                "Choose another --out, or add --force to replace the link; its target is left as it is.",
-            )
-        out.unlink()
+    if not out.is_symlink():
+        yield
+        return
+    _Link(out).require_free()
+    if not force:
+        raise Stale(
+            f"{out} is a link to {out.resolve()}.",
+            "Choose another --out, or add --force to replace the link; its target is left as it is.",
+        )
+    target = out.readlink()
+    out.unlink()
+    try:
+        yield
+    finally:
+        if not out.exists():  # the new input was refused
+            out.symlink_to(target, True)
 
 
 def _import(
     files: Sequence[str], settings: ImportSettings, out: Path, *, force: bool, report: Reporter
 ) -> Dataset:
-    drop_link(out, force)
-    return redo_if_different(force, surrogate_fields.import_files, files, out, settings, report=report)
+    with in_place_of_link(out, force):
+        return redo_if_stale(force, surrogate_fields.import_files, files, out, settings, report=report)
 
 
 def _generate(
     system: str, settings: GenerateSettings, out: Path, *, force: bool, report: Reporter
 ) -> Dataset:
-    drop_link(out, force)
     asked = replace(settings, train=settings.train or TRAINING_SIMULATIONS)
-    dataset = redo_if_different(force, surrogate_solvers.generate, system, out, asked, report=report)
+    with in_place_of_link(out, force):
+        dataset = redo_if_stale(force, surrogate_solvers.generate, system, out, asked, report=report)
     # `generate` keeps simulations beyond those asked for, which here would leave a lower count unheeded.
     held, wanted = dataset.manifest.counts, Plan.of(system, asked).counts
     wanted["train"] = settings.train or held["train"]
-    if force and held != wanted:
-        with locked(out):
-            write_record(out / MANIFEST, replace(dataset.manifest, complete=False, counts={}, checksums={}))
-        return surrogate_solvers.generate(system, out, asked, train=wanted["train"])
-    require_same(out, held, wanted)
-    return dataset
+    if held == wanted:
+        return dataset
+    if not force:
+        raise Stale(
+            f"{out} holds a result made differently ({'; '.join(changes(held, wanted))}).",
+            "Choose another --out, or add --force to use fewer; the others stay on disk.",
+        )
+    with writing_dataset(out, dataset.manifest) as writer:
+        return writer.finish(wanted)

@@ -10,16 +10,17 @@ import surrogate_fields
 import surrogate_solvers
 from surrogate_export.record import read_export
 from surrogate_fields.dataset import MANIFEST, Dataset, Manifest, is_dataset, open_dataset, read_manifest
-from surrogate_fields.errors import BadInput
+from surrogate_fields.errors import BadInput, Foreign, Stale
 from surrogate_fields.events import Note, Reporter, silent
 from surrogate_fields.checksums import file_checksum
 from surrogate_fields.storage import default_folder, locked
 from surrogate_models.results import EVALUATION, MODEL, read_evaluation
-from surrogate_models.runs import OWNED, RECORD, WEIGHTS, RunRecord, find_run, read_run
+from surrogate_models.run_artifact import network_of
+from surrogate_models.runs import WEIGHTS, RunRecord, find_run, read_run
 
 from .workflow import Result, from_dataset, refuse_others, require_ready
-from .workflow_data import drop_link, link
-from .workflow_stages import DATASET, RUN, cured_by_force, redo_if_different
+from .workflow_data import in_place_of_link, link
+from .workflow_stages import DATASET, RUN, redo_if_stale
 
 _PLACEMENT = ("workers", "cluster", "sbatch")
 
@@ -43,20 +44,21 @@ def repeat(
     report: Reporter = silent,
     **options: Any,
 ) -> Repetition:
-    """Make the dataset, run and export of a result again. `options` may only say where to compute."""
+    """Make the dataset, run and export of a result again. `options` may only say where to compute, and where the network's own file is."""
     earlier = find_run(original)
     record = read_run(earlier)
     if not record.complete:
         raise BadInput(f"{earlier} is unfinished.", "Run the command that began it again, then repeat it.")
     data = (earlier / record.dataset).resolve()
     manifest = read_manifest(data) if (data / MANIFEST).is_file() else open_dataset(data).manifest
-    refuse_others(options, ("device", *_PLACEMENT * ("system" in manifest.source)), "--repeat of this result")
+    refuse_others(options, ("device", "model", *_PLACEMENT * ("system" in manifest.source)), "--repeat of this result")
     home = earlier.resolve().parent if earlier.resolve().name == RUN else earlier.resolve()
     folder = Path(out) if out else default_folder(f"{home.name}-repeat")
     if (folder / RUN).resolve() == earlier.resolve() or (folder.resolve() / DATASET) == data:
         raise BadInput(f"{folder} holds the result to be repeated.", "Choose another --out.")
     device = options.pop("device", "cpu" if record.device.startswith("CPU") else "auto")
-    settings = replace(record.settings, replay=record.rounds, device=device)
+    model = network_of(earlier, record, options.pop("model", None)) or record.settings.model
+    settings = replace(record.settings, model=model, replay=record.rounds, device=device)
     require_ready(folder, settings, force)
 
     import torch
@@ -64,7 +66,6 @@ def repeat(
     threads = torch.get_num_threads()
     with locked(folder):
         dataset, remade = _dataset_again(data, manifest, folder / DATASET, options, force, report)
-        _require_same_rounds(record, folder / RUN, force)
         torch.set_num_threads(record.threads)
         try:
             result = from_dataset(dataset, folder, settings, None, force, report)
@@ -85,34 +86,25 @@ def _dataset_again(
     source = manifest.source
 
     def make(force: bool, report: Reporter) -> Dataset:
-        drop_link(out, force)
-        if "system" in source:
-            return surrogate_solvers.regenerate(manifest, out, force=force, report=report, **placement)
-        return surrogate_fields.import_files(
-            source["files"], out, force=force, report=report, **source["settings"]
-        )
+        with in_place_of_link(out, force):
+            if "system" in source:
+                return surrogate_solvers.regenerate(manifest, out, force=force, report=report, **placement)
+            return surrogate_fields.import_files(
+                source["files"], out, force=force, report=report, **source["settings"]
+            )
 
     why = "It has no record of how it was made."
     if out.resolve() == data:
         why = "It was not made again when this repeat began."
     elif "system" in source or {"files", "settings"} <= source.keys():
         try:
-            return redo_if_different(force, make, report=report), True
+            return redo_if_stale(force, make, report=report), True
         except BadInput as error:
-            if cured_by_force(error) or out.exists() or not is_dataset(data):
+            if isinstance(error, Stale | Foreign) or out.exists() or not is_dataset(data):
                 raise
             why = error.cause
     report(Note(f"Using {data} as it is. {why}", warning=True))
     return link(open_dataset(data), out, force=force, report=report), False
-
-
-def _require_same_rounds(record: RunRecord, run: Path, force: bool) -> None:
-    """Two timed runs with the same settings differ in their rounds, so one cannot stand in for the other."""
-    if (run / RECORD).exists() and read_run(run).settings.replay != record.rounds:
-        if not force:
-            raise BadInput(f"{run} holds another run.", "Choose another --out, or add --force to replace it.")
-        with locked(run):
-            claim(run, RECORD, OWNED, force=True)
 
 
 def _changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
@@ -146,5 +138,4 @@ def _circumstances(record: RunRecord, manifest: Manifest) -> dict[str, Any]:
         "the device": record.device,
         "the number of threads": record.threads,
         "the number of processes": record.processes,
-        "the model file's checksum": record.model_checksum,
     }

@@ -23,7 +23,8 @@ int main(int argc, char **argv) {
 
   std::ifstream start(argv[2], std::ios::binary | std::ios::ate);
   const long size = start.tellg(), frames = size / bytes;
-  if (frames < length || size % bytes) return fail("the start must hold whole frames, at least " + std::to_string(length));
+  const int fewest = surrogate_fewest_frames(model.get());
+  if (frames < fewest || size % bytes) return fail("the start must hold whole frames, at least " + std::to_string(fewest));
   std::vector<float> given(frames * frame), history(length * frame), newest(frame);
   start.seekg(0).read(reinterpret_cast<char *>(given.data()), size);
 

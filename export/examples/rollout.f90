@@ -22,7 +22,8 @@ program rollout
   frame_bytes = 4*product(sides(2:4))
   inquire (file=arguments(2), size=bytes)
   frames = int(bytes/frame_bytes)
-  if (frames < length .or. mod(bytes, frame_bytes) /= 0) call fail("the start must hold enough whole frames", 2)
+  if (frames < surrogate_fewest_frames(model) .or. mod(bytes, frame_bytes) /= 0) &
+    call fail("the start must hold enough whole frames", 2)
   allocate (given(sides(4), sides(3), sides(2), frames), history(sides(4), sides(3), sides(2), length))
   open (newunit=unit, file=arguments(2), access="stream", action="read")
   read (unit) given

@@ -13,6 +13,8 @@ state, length = (
     {name: np.zeros((len(given), *shape), "f4") for name, shape in shapes.items()},
     shapes["history"][0],
 )
+assert given.shape[1] >= int(about.get("surrogate.fewest_frames", length)), "too few frames to start from"
+assert not shapes.keys() - {"history", "memory"}, "this model needs constants or parameters"
 for step in range(length - given.shape[1], int(sys.argv[3]) + 1):
     if step <= 0:  # a true window; the earlier ones only prime the memory
         state["history"] = given[:, : given.shape[1] + step][:, -length:].astype("f4")

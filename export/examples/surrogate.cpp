@@ -62,6 +62,7 @@ struct surrogate {
   Ort::IoBinding binding;
   std::map<std::string, Tensor> tensors;
   std::vector<Check> checks;
+  int fewest_frames = 0;
 
   explicit surrogate(const char *path) : session(open_session(env, path)), binding(session) {
     int format = 0;
@@ -81,11 +82,17 @@ struct surrogate {
       std::string name = session.GetOutputNameAllocated(i, allocator).get();
       binding.BindOutput(name.c_str(), tensors.emplace(name, session.GetOutputTypeInfo(i)).first->second.view());
     }
+    fewest_frames = static_cast<int>(tensors.at("history").shape[1]);
+    if (session.GetModelMetadata().LookupCustomMetadataMapAllocated("surrogate.fewest_frames", allocator))
+      metadata(session, "fewest_frames") >> fewest_frames;
   }
 
   void load(const std::string &name, const float *values) {
     auto found = tensors.find(name);
-    if (found == tensors.end()) return;
+    if (found == tensors.end()) {
+      if (values) throw std::runtime_error("this model takes no " + name);
+      return;
+    }
     if (!values) throw std::runtime_error("this model needs " + name);
     std::copy_n(values, found->second.values.size(), found->second.values.begin());
   }
@@ -111,6 +118,8 @@ surrogate *surrogate_open(const char *path, int shape[4]) try {
   last_error = std::string(path) + " cannot be used: " + error.what();
   return nullptr;
 }
+
+int surrogate_fewest_frames(const surrogate *model) { return model->fewest_frames; }
 
 int surrogate_step(surrogate *model, float *history, const float *constants, const float *parameters) try {
   model->load("history", history);

@@ -13,6 +13,9 @@ enum { SURROGATE_OK = 0, SURROGATE_BAD_INPUT = 2, SURROGATE_CHECK_FAILED = 3 };
 /* Fills `shape` with that of the history: frames, fields, x, y. Returns NULL on failure. */
 surrogate *surrogate_open(const char *path, int shape[4]);
 
+/* How many true frames the model must start from: its history, and any that prime its memory. */
+int surrogate_fewest_frames(const surrogate *model);
+
 /* Checks `history` (oldest frame first, y fastest) and, if it passes, moves it on by one frame.
  * So the newest frame is checked by the next call. `constants` and `parameters` are NULL for a model
  * without them. The model's memory is kept in the handle: to prime it, step over earlier true windows. */

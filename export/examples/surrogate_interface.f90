@@ -10,6 +10,11 @@ module surrogate_interface
       integer(c_int), intent(out) :: sides(4)
     end function
 
+    integer(c_int) function surrogate_fewest_frames(model) bind(c)
+      import
+      type(c_ptr), value :: model
+    end function
+
     integer(c_int) function surrogate_step(model, history, constants, parameters) bind(c)
       import
       type(c_ptr), value :: model

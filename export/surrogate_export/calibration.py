@@ -1,20 +1,26 @@
 """Writing the file's card: what it predicts, its checks with their limits, and the error to expect."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import onnx
 from surrogate_fields.problem import GIVEN_FRAMES
 from surrogate_fields.records import package_versions
+from surrogate_fields.start_kinds import protocol_start, start_kinds
 from surrogate_models import Run
 from surrogate_models.parts.checks import Column
 from surrogate_runtime import Engine
-from surrogate_runtime.card import OPEN, Check, ModelCard
+from surrogate_runtime.card import OPEN, Check, ModelCard, Validation, constant_checksum
 
 from . import limits
 from .sampling import sample_truth, spread_over, validate
+
+T = TypeVar("T")
+
+FAR_WORSE = 2  # times the error from the paper's seven frames
 
 
 def with_card(graph: onnx.ModelProto, card: ModelCard) -> bytes:
@@ -38,17 +44,24 @@ def calibrate(
         checks=tuple(Check(c.name, c.field, "fixed", c.of_next_frame) for c in columns),
         field_scales=tuple(stepper.scaling.spread.flatten().tolist()),
         misfit_limits=(OPEN,) * (given - stepper.history),
-        made=_provenance(run),
     )
     engine, truth = Engine(with_card(graph, card), "cpu"), []
     for done, simulation in enumerate(usable):
         progress(done / len(usable) / 2)
         truth.append(sample_truth(engine, simulation))
-    errors, sound = validate(engine, validation)
+    shortest, starts, sound = min(s.frames for s in validation), [], []
+    kinds = start_kinds(stepper.history, stepper.memory_shape is not None, shortest)
+    for done, kind in enumerate(kinds):
+        progress((1 + done / len(kinds)) / 2)
+        errors, found = validate(engine, validation, kind)
+        starts.append(errors)
+        sound += found
+    protocol = starts[kinds.index(protocol_start(shortest, stepper.history))]
 
     laws = dict(zip(problem.fields, stepper.laws, strict=True))
+    bounds = {bound.field: bound for bound in problem.bounds if stepper.blueprint.bounded}
     area = math.prod(problem.spacing) * math.prod(problem.grid)
-    checks, ranges = limits.calibrate_checks(columns, truth, sound, laws, area)
+    checks, ranges = limits.calibrate_checks(columns, truth, sound, laws, bounds, area)
     extremes = [np.stack([c.min((1, 2)), c.max((1, 2))], 1) for c in (s.constants() for s in trained)]
     return replace(
         card,
@@ -59,15 +72,37 @@ def calibrate(
         misfit_limits=limits.misfit_limits(truth),
         brisk_pace=(brisk := limits.brisk_pace(truth)),
         brisk_misfit_limits=limits.misfit_limits(truth, brisk),
-        validation=errors,
+        validation=protocol,
+        starts=tuple(starts),
+        fewest_frames=fewest_frames(starts, protocol),
+        settings=_shared([s.settings() for s in trained]),
+        fixed_constants=_shared(
+            [dict(zip(problem.constants, map(constant_checksum, s.constants()), strict=True)) for s in trained]
+        ),
+        ignored_inputs=stepper.blueprint.ignored_inputs,
+        made=_provenance(run),
     )
+
+
+def fewest_frames(starts: Sequence[Validation], protocol: Validation) -> int:
+    """How many of a simulation's first frames the model needs, if it is no use from fewer."""
+    initial = [one for one in starts if not one.kind.midway]
+    useless = [one for one in initial if one.unskilled and one.error > FAR_WORSE * protocol.error]
+    if protocol.unskilled or not useless:
+        return initial[0].kind.given
+    return min(one.kind.given for one in initial if one.kind.given > useless[-1].kind.given)
+
+
+def _shared(every: list[dict[str, T]]) -> dict[str, T]:
+    return {name: value for name, value in every[0].items() if all(one.get(name) == value for one in every)}
 
 
 def _provenance(run: Run) -> dict[str, object]:
     """With no path, and nothing that the clock decided but the number of updates."""
     record, network = run.record, run.stepper.blueprint.network
     return {
-        "network": network and network.model.replace("\\", "/").rpartition("/")[2],
+        "network": network and network.name,
+        "model": run.stepper.blueprint.label,
         "linear_core": run.stepper.core is not None,
         "laws": run.stepper.laws,
         "recipe": record.settings.recipe,

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from surrogate_fields.arrays import Array
+from surrogate_fields.problem import Bound
 from surrogate_models.blueprint import Law
 from surrogate_models.parts.checks import Column
 from surrogate_runtime.card import OPEN, USUAL_SIZE_MARGIN, Check, Kind, Range
@@ -30,8 +31,11 @@ SIZES = {
     "correction": SizeRule(10, least=0.03, kind="fixed"),
     "conservation error": SizeRule(10, least=0.003, kind="fixed"),
 }
-RANGE_MARGIN = 0.5  # of the field's range
-USUAL_RANGE_MARGIN = 0.15
+# How far past the true extremes a field may go, as shares of its range: more, the more those vary.
+LEAST_MARGIN, RANGE_MARGIN, VARIATION_MARGIN = 0.1, 0.5, 2
+USUAL_SHARE = 0.3  # of a margin: a start that is further out is unusual
+USUAL_RANGE_MARGIN = USUAL_SHARE * RANGE_MARGIN
+BOUND_SLACK = 1e-4  # of the field's size, for rounding
 MISFIT_MARGIN = 1.5
 LEAST_MISFIT = 0.02  # dynamics that are off by less than this do no harm worth stopping for
 
@@ -84,38 +88,65 @@ def size_limits(check: Check, seen: Seen, rule: SizeRule) -> Check:
     return replace(check, usual=_stored(least_usual, max(usual[1] * USUAL_SIZE_MARGIN, rule.least / 2)))
 
 
-def level_limits(check: Check, statistic: str, seen: Seen, width: float, drift: Array) -> Check:
-    """`width` is the field's range in this check's units; `drift` is how a mean that never settles moves."""
-    low, high = _widened(seen.span, RANGE_MARGIN * width)
+def level_limits(check: Check, statistic: str, span: Range, usual: Range, margin: float, drift: Array) -> Check:
+    """`margin` is in this check's units; `drift` is how a mean that never settles moves."""
+    low, high = _widened(span, margin)
     low = -OPEN if statistic == "maximum" or (drift < 0).any() else low
     high = OPEN if statistic == "minimum" or (drift > 0).any() else high
-    return replace(
-        check, kind="level", limits=(low, high), usual=_widened(seen.usual, USUAL_RANGE_MARGIN * width)
-    )
+    return replace(check, kind="level", limits=(low, high), usual=_widened(usual, USUAL_SHARE * margin))
+
+
+def extreme_limits(check: Check, statistic: str, seen: Seen, reached: Array, width: float, drift: Array) -> Check:
+    """For a minimum or maximum, of which `reached` is each true simulation's own.
+
+    The model's rollouts do not count, or one that overshoots would set its own limits.
+    """
+    still_moving = (seen.late_change * (1 if statistic == "maximum" else -1)).clip(min=0).max()
+    variation = float(np.ptp(reached) + still_moving)
+    margin = min(LEAST_MARGIN * width + VARIATION_MARGIN * variation, RANGE_MARGIN * width)
+    span = _span(np.concatenate([seen.true.ravel(), reached]))
+    return level_limits(check, statistic, span, span, margin, drift)
+
+
+def within_bound(check: Check, bound: Bound, size: float) -> Check:
+    """A start outside a declared bound would be clipped into it, so it fails however unusual it is."""
+    low = -OPEN if bound.low is None else bound.low - BOUND_SLACK * max(size, abs(bound.low))
+    high = OPEN if bound.high is None else bound.high + BOUND_SLACK * max(size, abs(bound.high))
+    limits = _stored(max(check.limits[0], low), min(check.limits[1], high))
+    return replace(check, limits=limits, widest=_stored(low, high))
 
 
 def calibrate_checks(
-    columns: list[Column], truth: list[TrueSample], sound: list[Array], laws: dict[str, Law], area: float
+    columns: list[Column],
+    truth: list[TrueSample],
+    sound: list[Array],
+    laws: dict[str, Law],
+    bounds: dict[str, Bound],
+    area: float,
 ) -> tuple[tuple[Check, ...], tuple[Range, ...]]:
     """Each check with its limits, and each field's range."""
     true = np.stack([sample.checks for sample in truth]).astype(np.float64)
     predicted = np.concatenate([np.zeros((0, len(columns))), *sound])
     seen = {(c.field, c.statistic): Seen(true[..., i], predicted[:, i]) for i, c in enumerate(columns)}
-    ranges = {field: (seen[field, "minimum"].usual[0], seen[field, "maximum"].usual[1]) for field in laws}
+    extremes = dict(zip(laws, np.stack([sample.extremes for sample in truth]).astype(np.float64).T, strict=True))
     checks = []
     for name, field, statistic, of_next_frame in columns:
         check, values = Check(name, field, "fixed", of_next_frame), seen[field, statistic]
-        if statistic in SIZES:
-            checks.append(size_limits(check, values, SIZES[statistic]))
-            continue
-        low, high = ranges[field]
+        low, high = _span(extremes[field])
         width = high - low or 1e-3 * (abs(high) or 1)
         drift = seen[field, "mean"].late_change * (laws[field] == "linear")
-        if statistic in ("mean", "integral"):  # a mean strays less than a cell does
-            width = width / 4 + np.ptp(seen[field, "mean"].usual)
-        unit = area if statistic == "integral" else 1.0
-        checks.append(replace(level_limits(check, statistic, values, width * unit, drift), unit=unit))
-    return tuple(checks), tuple(_stored(*span) for span in ranges.values())
+        if statistic in SIZES:
+            check = size_limits(check, values, SIZES[statistic])
+        elif statistic in ("minimum", "maximum"):
+            reached = extremes[field][int(statistic == "maximum")]
+            check = extreme_limits(check, statistic, values, reached, width, drift)
+            check = within_bound(check, bounds[field], max(-low, high)) if field in bounds else check
+        else:  # a mean strays less than a cell does
+            unit = area if statistic == "integral" else 1.0
+            margin = RANGE_MARGIN * (width / 4 + np.ptp(seen[field, "mean"].usual)) * unit
+            check = replace(level_limits(check, statistic, values.span, values.usual, margin, drift), unit=unit)
+        checks.append(check)
+    return tuple(checks), tuple(_stored(*_span(values)) for values in extremes.values())
 
 
 def brisk_pace(truth: list[TrueSample]) -> float:

@@ -21,6 +21,7 @@ class Export:
     compared_steps: int  # under 100 only where the model itself blows up
     engine_seconds: float  # a step, on this machine's CPU, with checks
     solver_seconds: float | None  # a frame, on one core of the machine that made the data
+    fewest_frames: int | None = None  # that the file starts from
     format_version: int = FORMAT_VERSION
 
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from surrogate_fields.arrays import Array
-from surrogate_fields.scores import half_range, mean_by_step, squared_errors
+from surrogate_fields.scores import mean_by_step
 from surrogate_fields.simulation import Simulation
-from surrogate_models.rollout import cases_of
+from surrogate_fields.start_kinds import StartKind
+from surrogate_fields.summary import blocks_of
+from surrogate_models.rollout import cases_of, mean_rmse
 from surrogate_runtime import Engine
 from surrogate_runtime.card import Validation
 from surrogate_runtime.fit import pace
@@ -26,6 +28,7 @@ class TrueSample:
     checks: Array  # (moment, window, check)
     misfits: Array  # (moment, given frames beyond the history)
     paces: Array  # the same
+    extremes: Array  # (2, field): the least and greatest over all of its frames
 
 
 def spread_over(simulations: Sequence[Simulation]) -> list[Simulation]:
@@ -49,13 +52,15 @@ def sample_truth(engine: Engine, simulation: Simulation) -> TrueSample:
     )
     checks = np.stack([*rollout.earlier_checks, rollout.start_checks], 1)
     paces = pace(frames[:, 1:], frames[:, :-1], engine.card)[:, engine.card.history - 1 :]
-    return TrueSample(checks, np.stack(rollout.misfits, 1), paces)
+    blocks = np.array([(block.min((0, 2, 3)), block.max((0, 2, 3))) for block in blocks_of(simulation)])
+    extremes = np.stack([blocks[:, 0].min(0), blocks[:, 1].max(0)])
+    return TrueSample(checks, np.stack(rollout.misfits, 1), paces, extremes)
 
 
-def validate(engine: Engine, simulations: Sequence[Simulation]) -> tuple[Validation, list[Array]]:
+def validate(engine: Engine, simulations: Sequence[Simulation], kind: StartKind) -> tuple[Validation, list[Array]]:
     """The file's errors, and the checks (step, check) of those rollouts that beat persistence."""
-    squares, persistence, sound = [], [], []
-    for cases in cases_of(simulations, engine.card.history):
+    squares, persistence, sound = list[Array](), list[Array](), list[Array]()
+    for cases in cases_of(simulations, start=kind):
         future = cases.truth[:, cases.given :]
         predicted = np.full_like(future, np.nan)
         checks = np.zeros((*future.shape[:2], len(engine.card.checks)))
@@ -64,20 +69,18 @@ def validate(engine: Engine, simulations: Sequence[Simulation]) -> tuple[Validat
         )
         for frame in rollout.frames(future.shape[1]):
             predicted[:, frame.step - 1], checks[:, frame.step - 1] = frame.values, frame.checks
-        for row, held in enumerate(cases.persist()):
-            scale = half_range(cases.truth[row])
-            squares.append(squared_errors(predicted[row], future[row], scale).mean(axis=1))
-            persistence.append(np.sqrt(squared_errors(held, future[row], scale).mean()))
-            if np.sqrt(squares[-1].mean()) <= persistence[-1]:
-                sound.append(checks[row])
+        ours, held = cases.squared_errors(predicted), cases.squared_errors(cases.persist())
+        sound += [checks[row] for row in range(len(ours)) if ours[row].mean() <= held[row].mean()]
+        squares += ours
+        persistence += held
 
     def averaged(curves: list[Array]) -> tuple[float | None, ...]:
         means = mean_by_step([np.sqrt(curve) for curve in curves])
         return tuple(_rounded(error) if np.isfinite(error) else None for error in means)
 
     by_length = [np.cumsum(curve) / np.arange(1, len(curve) + 1) for curve in squares]
-    held_error = _rounded(float(np.mean(persistence)))
-    return Validation(len(squares), averaged(squares), averaged(by_length), held_error), sound
+    held_error = _rounded(mean_rmse(persistence))
+    return Validation(len(squares), averaged(squares), averaged(by_length), held_error, kind), sound
 
 
 def _rounded(value: float) -> float:

@@ -8,12 +8,15 @@ from surrogate_fields.errors import BadInput
 from surrogate_fields.events import Note, Progress, Reporter, silent
 from surrogate_fields.records import write_record
 from surrogate_fields.simulation import Simulation
+from surrogate_fields.artifacts import Inputs, State
 from surrogate_fields.checksums import file_checksum
-from surrogate_fields.storage import committed, locked
+from surrogate_fields.storage import committed
 from surrogate_models import Run, load_run
+from surrogate_models.run_artifact import RunArtifact
 from surrogate_runtime import Engine
 
-from .record import RECORD, Export, read_export
+from .export_artifact import ModelArtifact, RecordArtifact, made_from, saved_export
+from .record import Export, read_export
 
 DEFAULT_NAME = "model.onnx"
 TASK = "Exporting"
@@ -32,32 +35,30 @@ def export_onnx(
     path = Path(out) if out else _beside(run.path) / DEFAULT_NAME
     if path.is_dir():
         raise BadInput(f"{path} is a folder.", f"Name the file, as in --out {path / DEFAULT_NAME}.")
-    with locked(run.path):
-        if path.exists() and not force:
-            earlier = read_export(run.path)
-            ours = earlier is not None and earlier.checksum == file_checksum(path)
-            if earlier and ours and earlier.weights == run.checksum:
-                report(Note(f"{path} is already this run's export."))
-                return replace(earlier, path=path)
-            if not ours and _weights_in(path) != run.checksum:
-                raise BadInput(
-                    f"{path} already exists, and was not made from {run.path}.",
-                    "Choose another --out, or add --force to replace it.",
-                )
-        record = _export(run, path, report)
-        write_record(run.path / RECORD, record)
-    return record
+    model, record, inputs = ModelArtifact(path), RecordArtifact(run.path), made_from(run.checksum)
+    with RunArtifact(run.path).locked(), model.locked(), record.locked():
+        record.require_free()
+        if not force and model.state(inputs) is State.DONE and (saved := saved_export(run.path, path)):
+            report(Note(f"{path} is already this run's export."))
+            return saved
+
+        def supersedes(earlier: Inputs) -> bool:
+            """The same weights, or those that this run had when it was last exported."""
+            last = read_export(run.path)
+            return earlier["the weights"] in (run.checksum, last and last.weights)
+
+        with model.writing(inputs, (), force, supersedes) as work:
+            export = _export(run, work.path(), report)
+            work.finish()
+        export = replace(export, path=path)
+        with record.writing(inputs, supersedes=True) as work:
+            write_record(work.path(), export)
+            work.finish()
+    return export
 
 
 def _beside(folder: Path) -> Path:
     return (folder.resolve() if folder.name in ("", "..") else folder).parent
-
-
-def _weights_in(path: Path) -> object:
-    try:
-        return Engine(path, "cpu", threads=1).card.made.get("weights")
-    except BadInput:
-        return None
 
 
 def verified_model(run: Run, report: Reporter = silent) -> tuple[bytes, tuple[float, float, int]]:
@@ -88,14 +89,17 @@ def _export(run: Run, path: Path, report: Reporter) -> Export:
     dataset, (model, differences) = run.dataset(), verified_model(run, report)
     with committed(path) as draft:
         draft.write_bytes(model)
-    seconds = _time_a_step(Engine(model, "cpu"), dataset["valid"][0])
+    engine = Engine(model, "cpu")
+    seconds = _time_a_step(engine, dataset["valid"][0])
     report(Progress(TASK, 3, 3))
-    solver_seconds = dataset.manifest.solver_seconds_per_frame
-    return Export(path, len(model), file_checksum(path), run.checksum, *differences, seconds, solver_seconds)
+    timings = seconds, dataset.manifest.solver_seconds_per_frame
+    return Export(
+        path, len(model), file_checksum(path), run.checksum, *differences, *timings, engine.card.needed_frames
+    )
 
 
 def _time_a_step(engine: Engine, simulation: Simulation) -> float:
-    given = simulation.read(0, engine.card.history)[None]
+    given = simulation.read(0, engine.card.needed_frames)[None]
     deadline, timings = time.perf_counter() + _TIMED_SECONDS, list[float]()
     while len(timings) < 2 or time.perf_counter() < deadline:
         began = time.perf_counter()

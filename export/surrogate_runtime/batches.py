@@ -4,13 +4,15 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from surrogate_fields.errors import BadInput
 from surrogate_fields.events import Progress, Reporter
 
-from .conditions import Lookup
+from .conditions import Lookup, other_settings
 from .engine import Engine
+from .guarded import Known
 from .outcomes import Outcome
 from .ring import LONGEST_BLOCK
 from .scoring import RunningScore
@@ -31,18 +33,29 @@ class Batches:
     report: Reporter
 
     def __post_init__(self) -> None:
-        shortest, after, history = min(self.starts.lengths), self.settings.after, self.engine.card.history
-        if shortest < history:
+        shortest, after, card = min(self.starts.lengths), self.settings.after, self.engine.card
+        needed = card.needed_frames
+        why = ", since from fewer it was little better than persistence on validation" * (needed > card.history)
+        if shortest < needed:
             raise BadInput(
-                f"{self.starts.name} has {shortest} frames, and the model starts from {history}.",
+                f"{self.starts.name} has {shortest} frames, and the model starts from {needed}{why}.",
                 "Give more frames, and check that time is the second axis.",
             )
-        if after is not None and not history - 1 <= after < shortest:
+        if after is not None and not needed - 1 <= after < shortest:
             raise BadInput(
                 f"--start cannot be {after}: {self.starts.name} has {shortest} frames, and the model "
-                f"starts from {history}.",
-                f"Choose a frame from {history - 1} to {shortest - 1}.",
+                f"starts from {needed}{why}.",
+                f"Choose a frame from {needed - 1} to {shortest - 1}.",
             )
+
+    @cached_property
+    def given_counts(self) -> set[int]:
+        return set(map(self._end, range(len(self.starts.lengths))))
+
+    @cached_property
+    def initial(self) -> bool:
+        """Whether every start is known to be a simulation's opening, as those of validation were."""
+        return self.starts.initial and max(self.given_counts) <= self.engine.card.validation.kind.given
 
     @property
     def frame_shape(self) -> tuple[int, ...]:
@@ -73,7 +86,13 @@ class Batches:
         fixed = {
             name: np.stack([lookup(index) for index in batch]) for name, lookup in self.conditions.items()
         }
-        rollout = self.engine.start(given, **fixed, strict=settings.strict)
+        testable = end == self.engine.card.history and all(end < starts.lengths[index] for index in batch)
+        known = Known(
+            self.initial,
+            np.concatenate([starts.read(index, end, end + 1) for index in batch]) if testable else None,
+            [other_settings(starts, index, self.engine.card) for index in batch],
+        )
+        rollout = self.engine.start(given, **fixed, strict=settings.strict, known=known)
         scores = (
             []
             if settings.after is None

@@ -1,19 +1,25 @@
 """What an exported file says about itself, in its metadata."""
 
+import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+from surrogate_fields.arrays import Array
 from surrogate_fields.errors import BadInput
-from surrogate_fields.problem import Problem
+from surrogate_fields.problem import GIVEN_FRAMES, Problem
 from surrogate_fields.records import parse_record, to_plain
+from surrogate_fields.start_kinds import StartKind
 
 FORMAT_VERSION = 1
 METADATA_KEY = "surrogate"
 OPEN = 3.4e38  # a limit that every finite float32 is inside, and infinity and NaN are not
 USUAL_SIZE_MARGIN = 1.5  # a size is usual within this factor of those seen
 SKILL = 0.8  # a model with more than this share of persistence's error loses to it on some starts
+# Files from version 0.1 clamp their output half a range beyond the training data's. This is just short of it.
+_BEFORE_THE_CLAMP = 0.4
 
 Range: TypeAlias = tuple[float, float]
 # How limits follow a start that lies outside `usual`: a level's are shifted, a size's are scaled.
@@ -31,6 +37,7 @@ class Check:
     limits: Range = (-OPEN, OPEN)
     usual: Range = (-OPEN, OPEN)  # for a start
     unit: float = 1.0  # of a level: how far it moves when the whole field moves by 1
+    widest: Range = (-OPEN, OPEN)  # the limits go no further, whatever the start
 
 
 @dataclass(frozen=True)
@@ -41,16 +48,20 @@ class Validation:
     error_by_step: tuple[float | None, ...] = ()
     error_by_length: tuple[float | None, ...] = ()  # of rollouts of 1, 2, ... steps
     persistence_error: float | None = None
+    kind: StartKind = StartKind(GIVEN_FRAMES)  # how the rollouts were started
 
     def error_at(self, steps: int) -> float | None:
         return self.error_by_length[steps - 1] if 0 < steps <= len(self.error_by_length) else None
 
     @property
-    def unskilled(self) -> bool:
+    def error(self) -> float:
+        """Of the whole rollouts; infinite if they diverged."""
         error = self.error_at(len(self.error_by_length))
-        return self.persistence_error is not None and (
-            error is None or error > SKILL * self.persistence_error
-        )
+        return float("inf") if error is None else error
+
+    @property
+    def unskilled(self) -> bool:
+        return self.persistence_error is not None and self.error > SKILL * self.persistence_error
 
 
 @dataclass(frozen=True)
@@ -68,15 +79,35 @@ class ModelCard:
     # than `brisk_pace` of their spread are held to tighter limits.
     brisk_pace: float = 0.0
     brisk_misfit_limits: tuple[float, ...] = ()
-    validation: Validation = Validation()
+    validation: Validation = Validation()  # by the paper's protocol
+    starts: tuple[Validation, ...] = ()  # from each way of starting, that one included
+    fewest_frames: int = 1  # to start from, if that is more than `history`
+    settings: dict[str, float] = field(default_factory=dict)  # the same in every training simulation
+    fixed_constants: dict[str, str] = field(default_factory=dict)  # likewise, each by its checksum
+    ignored_inputs: tuple[str, ...] = ()  # only a run from version 0.1 can have any
     made: dict[str, Any] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
+
+    @property
+    def needed_frames(self) -> int:
+        return max(self.history, self.fewest_frames)
+
+    def validations_for(self, given: int, midway: bool) -> list[Validation]:
+        """Those that a start of this many frames is, or lies between."""
+        if not self.starts:  # version 0.1 measured only the paper's protocol
+            protocol = min(self.history + len(self.misfit_limits), GIVEN_FRAMES)
+            return [self.validation] * (given >= protocol and not midway)
+        kinds = [one for one in self.starts if one.kind.midway == midway]
+        fewer = [one for one in kinds if one.kind.given <= given]
+        more = [one for one in kinds if one.kind.given >= given]
+        return list(dict.fromkeys(fewer[-1:] + more[:1]))
 
     def metadata(self) -> dict[str, str]:
         """The JSON, and the checks again as lines of text for programs without a JSON parser."""
         return {
             METADATA_KEY: json.dumps(to_plain(self), ensure_ascii=False),
             f"{METADATA_KEY}.format_version": str(self.format_version),
+            f"{METADATA_KEY}.fewest_frames": str(self.needed_frames),
             f"{METADATA_KEY}.check_names": "\n".join(" ".join(c.name.split()) for c in self.checks),
             f"{METADATA_KEY}.check_low": "\n".join(str(check.limits[0]) for check in self.checks),
             f"{METADATA_KEY}.check_high": "\n".join(str(check.limits[1]) for check in self.checks),
@@ -89,4 +120,23 @@ def read_card(metadata: Mapping[str, str], source: object) -> ModelCard:
             f"{source} is an ONNX file, but not a surrogate: it has no '{METADATA_KEY}' metadata.",
             "Make one with `surrogate export --onnx`.",
         )
-    return parse_record(metadata[METADATA_KEY], ModelCard, source, FORMAT_VERSION)
+    card = parse_record(metadata[METADATA_KEY], ModelCard, source, FORMAT_VERSION)
+    return card if card.starts or "network" not in card.made else _from_version_0_1(card)
+
+
+def _from_version_0_1(card: ModelCard) -> ModelCard:
+    """Its graph cannot be mended, so the guard is told where it clamps and what it ignores."""
+    made = card.made
+    if not made["network"]:
+        return replace(card, ignored_inputs=card.problem.constants)
+    if made["linear_core"] or made["recipe"] != "default" or "linear" in made["laws"]:
+        return card
+    extremes = {}
+    for name, (low, high) in zip(card.problem.fields, card.field_ranges, strict=False):
+        margin = _BEFORE_THE_CLAMP * (high - low)
+        extremes |= dict.fromkeys((f"minimum of {name}", f"maximum of {name}"), (low - margin, high + margin))
+    return replace(card, checks=tuple(replace(c, widest=extremes.get(c.name, c.widest)) for c in card.checks))
+
+
+def constant_checksum(values: Array) -> str:
+    return hashlib.sha256((np.asarray(values, np.float32) + 0).tobytes()).hexdigest()[:16]  # -0 is 0

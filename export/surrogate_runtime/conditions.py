@@ -10,17 +10,23 @@ from surrogate_fields.arrays import Array
 from surrogate_fields.errors import BadInput
 from surrogate_fields.problem import Problem
 from surrogate_fields.simulation import components, reading_hdf5
-from surrogate_fields.tables import read_parameters
+from surrogate_fields.tables import read_parameters, read_table
 
+from .card import ModelCard
+from .guard import Failure
 from .settings import RolloutSettings
 from .starts import HDF5_SUFFIXES, Starts, load_array, open_starts, require_grid
+
+SAME_SETTING = 1e-5  # relative
 
 Lookup: TypeAlias = Callable[[int], Array]  # by simulation
 
 
-def open_conditions(starts: Starts, settings: RolloutSettings, problem: Problem) -> dict[str, Lookup]:
+def open_conditions(starts: Starts, settings: RolloutSettings, card: ModelCard) -> dict[str, Lookup]:
     """By the name of the model's input, for those that it has."""
-    conditions = {}
+    conditions, problem = {}, card.problem
+    if settings.parameters and problem.parameters:
+        _require_all_used(settings.parameters, card)
     for kind, names, path, read in (
         ("constants", problem.constants, settings.constants, _read_constants),
         ("parameters", problem.parameters, settings.parameters, _read_parameters),
@@ -32,6 +38,33 @@ def open_conditions(starts: Starts, settings: RolloutSettings, problem: Problem)
         elif names:
             conditions[kind] = _stored(starts, kind, names)
     return conditions
+
+
+def _require_all_used(path: Path, card: ModelCard) -> None:
+    """A column that the model does not take may only repeat what it was trained with."""
+    table, taken = read_table(path), {name.casefold() for name in card.problem.parameters}
+    trained = {name.casefold(): value for name, value in card.settings.items()}
+    for name, values in zip(table.names, table.values.T, strict=True):
+        key = name.replace("/", "_").casefold()
+        if key in taken or name.casefold() in taken:
+            continue
+        if key not in trained or not np.allclose(values, trained[key], SAME_SETTING, 0):
+            fixed = f", and was trained with {name} = {trained[key]:g}" if key in trained else ""
+            raise BadInput(
+                f"{path} has a column '{name}', which would be ignored: the model takes only "
+                f"{', '.join(card.problem.parameters)}{fixed}.",
+                "Remove the column, or train on simulations in which it varies.",
+            )
+
+
+def other_settings(starts: Starts, simulation: int, card: ModelCard) -> list[Failure]:
+    """Notices of the settings stored with a start that no training simulation had."""
+    stored = starts.simulations[simulation].settings() if starts.simulations and card.settings else {}
+    return [
+        Failure(0, f"the setting {name} is {stored[name]:g}, and was {value:g} in training")
+        for name, value in card.settings.items()
+        if not np.isclose(stored.get(name, value), value, SAME_SETTING, 0)
+    ]
 
 
 def _one_or_each(count: int, lookup: Lookup, path: Path, starts: Starts) -> Lookup:
@@ -60,8 +93,8 @@ def _stored(starts: Starts, kind: str, names: tuple[str, ...]) -> Lookup:
 def _read_constants(path: Path, problem: Problem) -> tuple[int, Lookup]:
     names = problem.constants
     if path.suffix.lower() in HDF5_SUFFIXES:
-        only = replace(problem, fields=names, constants=(), tracked=None, bounds=(), frame_time=1.0)
-        stored = open_starts(path, only)
+        only = replace(problem, fields=names, constants=(), tracked=None, bounds=())
+        stored = open_starts(path, only, steady=True)
         return len(stored.lengths), lambda simulation: stored.read(simulation, 0, 1)[0]
     shape = load_array(path).shape
     require_grid(path, shape[-2:], problem)

@@ -14,7 +14,7 @@ from surrogate_fields.errors import BadInput, CheckFailed, unknown_name
 from . import sessions
 from .card import read_card
 from .guard import STOPPED_CURE
-from .guarded import Frame, GuardedRollout
+from .guarded import Frame, GuardedRollout, Known
 from .ring import Ring
 from .settings import Device
 
@@ -78,26 +78,28 @@ class Engine:
         constants: ArrayLike | None = None,
         parameters: ArrayLike | None = None,
         strict: bool = False,
+        known: Known | None = None,
     ) -> GuardedRollout:
         """Like `frames`, for a caller who wants the limits and notices, and verdicts in place of an error.
 
-        `given` is (batch, time, field, x, y) in physical units, with at least `card.history` frames.
+        `given` is (batch, time, field, x, y) in physical units, with at least `card.needed_frames` frames.
         `constants` is ([batch,] constant, x, y) and `parameters` is ([batch,] parameter).
         """
         card, problem = self.card, self.card.problem
         with np.errstate(over="ignore"):
             frames = np.asarray(given, np.float32)
         shape = (len(problem.fields), *problem.grid)
-        if frames.shape[2:] != shape or frames.shape[1] < card.history or not len(frames):
+        if frames.shape[2:] != shape or frames.shape[1] < card.needed_frames or not len(frames):
             raise BadInput(
                 f"The given frames have the shape {frames.shape}.",
-                f"Give (batch, time, {', '.join(map(str, shape))}), with at least {card.history} frames.",
+                f"Give (batch, time, {', '.join(map(str, shape))}), with at least {card.needed_frames} frames.",
             )
         batch = len(frames)
         fixed = _fixed_input("constants", constants, problem.constants, batch, problem.grid)
         fixed |= _fixed_input("parameters", parameters, problem.parameters, batch, ())
         ring = self._ring(batch)
-        rollout = GuardedRollout(ring, card, frames[:, -self.frames_used(frames.shape[1]) :], fixed, strict)
+        used = frames[:, -self.frames_used(frames.shape[1]) :]
+        rollout = GuardedRollout(ring, card, used, fixed, strict, known or Known())
         weakref.finalize(rollout, self._idle.append, ring)
         return rollout
 

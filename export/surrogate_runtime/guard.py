@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from surrogate_fields.arrays import Array
-from surrogate_fields.problem import GIVEN_FRAMES
 
-from .card import OPEN, USUAL_SIZE_MARGIN, ModelCard
+from .card import USUAL_SIZE_MARGIN, ModelCard, constant_checksum
 
 FINITENESS = "finiteness"
 MISFIT = "misfit to the given frames"
@@ -55,8 +54,8 @@ def limits_for(start: Array, card: ModelCard) -> tuple[Array, Array]:
 
     They widen by as much as the start is unusual, since the truth may well stay as unusual as it began.
     """
-    (low, high), (usual_low, usual_high) = (
-        np.array([getattr(check, name) for check in card.checks]).T for name in ("limits", "usual")
+    (low, high), (usual_low, usual_high), widest = (
+        np.array([getattr(check, name) for check in card.checks]).T for name in ("limits", "usual", "widest")
     )
     kinds, fields = np.array([(check.kind, check.field) for check in card.checks]).T
     start = np.nan_to_num(start.astype(np.float64))
@@ -72,7 +71,7 @@ def limits_for(start: Array, card: ModelCard) -> tuple[Array, Array]:
     sizes = kinds == "size"
     shrink = np.where(sizes & (usual_low > 0), np.minimum(start / usual_low / USUAL_SIZE_MARGIN, 1), 1)
     grow = np.where(sizes & (usual_high > 0), np.maximum(start / usual_high * USUAL_SIZE_MARGIN, 1), 1)
-    return (low * shrink - shift).clip(-OPEN, OPEN), (high * grow + shift).clip(-OPEN, OPEN)
+    return (low * shrink - shift).clip(*widest), (high * grow + shift).clip(*widest)
 
 
 def first_failure(step: int, checks: Array, low: Array, high: Array, card: ModelCard) -> Failure:
@@ -84,13 +83,24 @@ def first_failure(step: int, checks: Array, low: Array, high: Array, card: Model
     return Failure(step, card.checks[column].name, value, float(np.clip(value, low[column], high[column])))
 
 
-def notices(start: Array, given: int, fixed: dict[str, Array], card: ModelCard) -> Iterator[Failure]:
-    """How one start, with its checks and fixed inputs, is unlike what the model is known to be good for."""
+def notices(
+    start: Array, given: int, initial: bool, fixed: dict[str, Array], card: ModelCard
+) -> Iterator[Failure]:
+    """How one start, with its checks and fixed inputs, is unlike what the model is known to be good for.
+
+    `initial` says that its frames are known to be a simulation's first.
+    """
     if card.validation.unskilled:
         yield UNSKILLED
-    validated = min(card.history + len(card.misfit_limits), GIVEN_FRAMES)
-    if card.memory_shape and given < validated:
-        yield Failure(0, "number of frames that prime the model's memory", given, validated)
+    if card.memory_shape and given < (protocol := min(card.history + len(card.misfit_limits), card.validation.kind.given)):
+        later = [] if initial else card.validations_for(given, midway=True)
+        if not card.starts or (any(one.unskilled for one in later) and not card.validation.unskilled):
+            yield Failure(0, "number of frames that prime the model's memory", given, protocol)
+    for name in card.ignored_inputs:
+        yield Failure(0, f"the model ignores {name}, and should be trained again")
+    for name, values in zip(card.problem.constants, fixed.get("constants", ()), strict=False):
+        if name in card.fixed_constants and card.fixed_constants[name] != constant_checksum(values):
+            yield Failure(0, f"the constant {name} is not the one that every training simulation had")
     watched = [(check.name, value, check.usual) for check, value in zip(card.checks, start, strict=True)]
     for kind, names, ranges in (
         ("parameter", card.problem.parameters, card.parameter_ranges),

@@ -1,6 +1,7 @@
 """A batch of simulations being stepped under the guard."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,15 @@ class Frame(NamedTuple):
     good: Array  # (batch,): whether each simulation has passed every check so far
 
 
+@dataclass(frozen=True)
+class Known:
+    """What a caller knows of its starts beyond their frames. It informs the guard, and no prediction."""
+
+    initial: bool = False  # they are their simulations' first frames
+    following: Array | None = None  # the next true frames, (batch, field, x, y), to test the model on
+    notices: Sequence[list[Failure]] = ()  # for each simulation
+
+
 class GuardedRollout:
     """Made by `Engine.start`. The given frames have been judged by then; `frames` goes on from them.
 
@@ -29,9 +39,9 @@ class GuardedRollout:
     """
 
     def __init__(
-        self, ring: Ring, card: ModelCard, given: Array, fixed: dict[str, Array], strict: bool
+        self, ring: Ring, card: ModelCard, given: Array, fixed: dict[str, Array], strict: bool, known: Known
     ) -> None:
-        self.card, self._ring, self.step = card, ring, 0
+        self.card, self._ring, self.step, self._known = card, ring, 0, known
         self._block = 1  # short blocks first, so that the first frame comes at once
         self._early = np.array([check.of_next_frame for check in card.checks])
         ring.reset(fixed)
@@ -41,6 +51,11 @@ class GuardedRollout:
         ring.load(given[:, -card.history :])
         self._origin = ring.position
         self._pending = ring.advance(1)[0]
+        self._tested = given
+        if not self.misfits and known.following is not None:
+            self._tested = np.concatenate([given, known.following[:, None]], 1)
+            self._predicted = ring.frame(ring.position)
+            self.misfits.append(fit.misfit(self._predicted, known.following, given[:, -1], card))
         self.start_checks = np.where(self._early, 0, self._pending)
         self.low, self.high = guard.limits_for(self.start_checks, card)
         self.verdicts = [
@@ -69,8 +84,9 @@ class GuardedRollout:
         verdict = Verdict()
         if self.misfits and card.misfit_limits:
             value, tested = float(self.misfits[-1][row]), len(self.misfits)
-            verdict = fit.judge_fit(value, tested, self._predicted[row], given[row], card)
-        verdict.notices[:0] = guard.notices(checks, given.shape[1], fixed, card)
+            verdict = fit.judge_fit(value, tested, self._predicted[row], self._tested[row], card)
+        verdict.notices[:0] = guard.notices(checks, given.shape[1], self._known.initial, fixed, card)
+        verdict.notices += self._known.notices[row] if self._known.notices else []
         if verdict.failure:
             return verdict
         if not ((low <= checks) & (checks <= high)).all():

@@ -11,6 +11,7 @@ from .outcomes import Outcome
 
 LISTED = 20  # the summary has them all
 _SHOWN = 5
+_ALIKE = 1.5  # errors within this factor are given as one, the larger
 
 
 @dataclass
@@ -20,6 +21,9 @@ class RolloutResult:
     expected_rmse: float | None  # None where it is unknown
     validation_simulations: int
     validated_steps: int
+    # On validation, from starts of as many frames: at initial conditions, and in the middle of simulations.
+    initial_rmse: float | None = None
+    midway_rmse: float | None = None
     scored_steps: int = 0
     out: Path | None = None  # None where no frames were written
     summary: Path | None = None
@@ -27,6 +31,7 @@ class RolloutResult:
     failed: int = 0
     unusual: int = 0  # of those that passed
     untested: int = 0  # too few frames were given to test the model on them
+    promised: int | None = None  # those that `expected_rmse` is for: passed, tested and usual
     not_finite: list[int] = field(default_factory=list)  # starts, the first few
     failures: dict[int, Failure] = field(default_factory=dict)  # by simulation, the first few
     notices: dict[int, list[Failure]] = field(default_factory=dict)
@@ -45,7 +50,7 @@ class RolloutResult:
         self.seconds_per_step = seconds / steps if steps else None
         if scored:
             self.rmse, self.persistence_rmse = rmse / scored, persistence / scored
-        if self.failed + self.unusual == self.simulations:
+        if not self.promised:
             self.expected_rmse = None
 
     def _count(self, simulation: int, verdict: Verdict) -> None:
@@ -57,8 +62,9 @@ class RolloutResult:
             if verdict.failure == Failure(0, FINITENESS) and len(self.not_finite) < LISTED:
                 self.not_finite.append(simulation)
             return
-        self.unusual += any(notice != UNSKILLED for notice in verdict.notices)
-        self.untested += verdict.misfit is None
+        unusual, untested = any(notice != UNSKILLED for notice in verdict.notices), verdict.misfit is None
+        self.unusual, self.untested = self.unusual + unusual, self.untested + untested
+        self.promised = (self.promised or 0) + (not unusual and not untested)
         if verdict.notices and len(self.notices) < LISTED:
             self.notices[simulation] = verdict.notices
 
@@ -90,8 +96,6 @@ class RolloutResult:
             )
         if self.unusual > _SHOWN:
             lines.append(f"{self.unusual:,} starts are unusual in all; --summary lists them.")
-        if self.untested:
-            lines.append("The model was not tested on the given frames: that needs one more than it reads.")
         return lines
 
     def error(self) -> SurrogateError | None:
@@ -111,12 +115,29 @@ class RolloutResult:
     def _expectation(self) -> str:
         if self.steps > self.validated_steps:
             return f"unknown, past the validated horizon of {self.validated_steps:,} steps"
-        if self.expected_rmse is None:
-            reason = "no simulation passed" if self.failed == self.simulations else "validation diverged"
-            return f"unknown, {'after an unusual start' if self.unusual else f'since {reason}'}"
         basis = _counted(self.validation_simulations, "validation simulation")
-        others = f"; unknown for the {_counted(self.unusual, 'unusual start')}" if self.unusual else ""
-        return f"RMSE {self.expected_rmse:.3g} over {_counted(self.steps, 'step')}, from {basis}{others}"
+        if self.expected_rmse is not None:
+            rest = self.simulations - self.failed - (self.promised or self.simulations - self.failed - self.unusual)
+            others = f"; unknown for the {_counted(rest, 'unusual or untested start')}" if rest else ""
+            return f"RMSE {self._figures()} over {_counted(self.steps, 'step')}, from {basis}{others}"
+        if self.failed == self.simulations:
+            return "unknown, since no simulation passed"
+        if self.unusual:
+            return "unknown, after an unusual start"
+        if self.initial_rmse is None:
+            return "unknown, since validation from such a start diverged, or was not recorded in this file"
+        if not self.untested:
+            return "unknown, since validation from the middle of simulations diverged"
+        return (
+            "unknown, since testing the model on a start takes one frame more than it reads. If the physics, "
+            f"units and time step are the model's, validation gave {self._figures()}"
+        )
+
+    def _figures(self) -> str:
+        initial, midway = self.initial_rmse or self.expected_rmse or 0.0, self.midway_rmse
+        if midway is None or max(initial, midway) <= _ALIKE * min(initial, midway):
+            return f"{max(initial, midway or 0):.3g}"
+        return f"{initial:.3g} from initial conditions and {midway:.3g} from later frames"
 
 
 def _counted(count: int, noun: str) -> str:

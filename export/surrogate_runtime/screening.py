@@ -10,18 +10,21 @@ from typing import Any
 import numpy as np
 from surrogate_fields.errors import BadInput
 from surrogate_fields.events import Note, Reporter, silent
+from surrogate_fields.artifacts import State, Work
 from surrogate_fields.checksums import file_checksum
+from surrogate_fields.records import write_record
 from surrogate_fields.storage import default_folder, require_space
 
 from .batches import Batches
 from .conditions import open_conditions
 from .engine import Engine
+from .expectation import expect
 from .formats import GIF_FRAMES, GIF_SIMULATIONS, WRITERS, Kept
-from .job import Job, Workplace, workplace
+from .job import DRAFT, JOURNAL, Job, RolloutArtifact, read_job, record_of
 from .outcomes import Journal, Outcome, write_summary
 from .results import RolloutResult
 from .settings import RolloutSettings
-from .starts import Starts, open_starts, stamp
+from .starts import Starts, open_starts
 from .store import FrameStore
 
 
@@ -44,53 +47,73 @@ def rollout(
     if engine.why_cpu:
         report(Note(f"Running on the CPU: {engine.why_cpu}."))
     starts = open_starts(start, engine.card.problem)
-    batches = Batches(
-        engine, starts, open_conditions(starts, settings, engine.card.problem), settings, report
-    )
+    batches = Batches(engine, starts, open_conditions(starts, settings, engine.card), settings, report)
 
     sources = {"--parameters": settings.parameters, "--constants": settings.constants}
     inputs = {"the model": file_checksum(Path(model))[:16], "--from": starts.identity}
-    inputs |= {flag: stamp(path) for flag, path in sources.items() if path}
+    inputs |= {flag: file_checksum(Path(path))[:16] for flag, path in sources.items() if path}
     inputs |= {"--start": str(settings.after), "--every": str(settings.every), "--keep": settings.keep}
     digest = hashlib.sha256(repr(inputs).encode()).hexdigest()[:8]
     path = Path(out) if out else default_folder(engine.card.problem.name) / f"rollout-{digest}.npy"
-    outputs = _outputs(path, settings, [model, start, *sources.values()])
+    _require_distinct(path, settings, [model, start, *sources.values()])
 
-    with workplace(path, outputs, Job(inputs, settings.steps, settings.strict, {}), force) as place:
-        if result := place.job.result:
+    job = Job(inputs, settings.steps, settings.strict, {})
+    artifacts = [RolloutArtifact(path), *(RolloutArtifact(path, Path(s)) for s in [settings.summary] if s)]
+    with ExitStack() as stack:
+        for artifact in artifacts:
+            stack.enter_context(artifact.locked())
+        done = not force and all(artifact.state(job.made_from) is State.DONE for artifact in artifacts)
+        if done and (earlier := read_job(path)) and (result := earlier.result):
             report(Note("This rollout was finished before, and is reused."))
             result.out, result.summary = result.out and path, settings.summary
         else:
-            result = _complete(batches, place)
-            place.finish(result)
+            artifacts[0].require_free([record_of(path).name])
+            works = [stack.enter_context(one.writing(job.made_from, (), force, job.supersedes)) for one in artifacts]
+            result = _complete(batches, *works)
+            _publish(job, result, report, *works)
     for line in result.warnings():
         report(Note(line, warning=True))
     return result
 
 
-def _outputs(out: Path, settings: RolloutSettings, inputs: list[object]) -> dict[str, Path]:
+def _publish(job: Job, result: RolloutResult, report: Reporter, frames: Work, summary: Work | None = None) -> None:
+    out, files = frames.artifact.path, {}
+    if summary:
+        files["summary"] = file_checksum(summary.path())
+        summary.finish()
+    if result.out:
+        files["out"] = file_checksum(frames.path())
+    elif job.inputs["--keep"] != "none" and out.exists():
+        report(Note(f"No frame passed, so {out} still holds the earlier rollout.", warning=True))
+        frames.discard()
+        return
+    write_record(frames.path(record_of(out).name), replace(job, files=files, result=result))
+    frames.finish()
+
+
+def _require_distinct(out: Path, settings: RolloutSettings, inputs: list[object]) -> None:
     if settings.keep != "none" and out.suffix.lower() not in WRITERS:
         raise BadInput(f"Frames cannot be written as {out}.", f"End --out in {', '.join(WRITERS)}.")
-    wanted = {"out": None if settings.keep == "none" else out, "summary": settings.summary}
-    outputs = {role: Path(path) for role, path in wanted.items() if path}
-    taken = [Path(path).resolve() for path in inputs if isinstance(path, str | Path)]
-    for role, path in outputs.items():
-        if path.is_dir() or path.resolve() in taken:
+    taken = [Path(path).resolve() for path in (*inputs, record_of(out)) if isinstance(path, str | Path)]
+    for flag, given in {"--out": out, "--summary": settings.summary}.items():
+        if given and ((path := Path(given)).is_dir() or path.resolve() in taken):
             kind = "a folder" if path.is_dir() else "another of this command's files"
-            raise BadInput(f"--{role} {path} is {kind}.", "Name a new file.")
-        taken.append(path.resolve())
-    return outputs
+            raise BadInput(f"{flag} {path} is {kind}.", "Name a new file.")
+        taken += [Path(given).resolve()] if given else []
 
 
-def _complete(batches: Batches, place: Workplace) -> RolloutResult:
+def _complete(batches: Batches, frames: Work, summary: Work | None = None) -> RolloutResult:
     settings, starts, card = batches.settings, batches.starts, batches.engine.card
-    validation, count, draft = card.validation, len(starts.lengths), place.folder / "frames.npy"
+    count, draft, outcomes_file = len(starts.lengths), frames.folder / DRAFT, frames.folder / JOURNAL
+    expected = expect(card, batches.given_counts, batches.initial, settings.steps)
     result = RolloutResult(
         settings.steps,
         batches.engine.device,
-        validation.error_at(settings.steps),
-        validation.simulations,
-        len(validation.error_by_length),
+        expected.rmse,
+        card.validation.simulations,
+        len(card.validation.error_by_length),
+        expected.initial,
+        expected.midway,
         summary=settings.summary,
     )
     if settings.after is not None:
@@ -100,8 +123,8 @@ def _complete(batches: Batches, place: Workplace) -> RolloutResult:
                 Note(f"{result.scored_steps} frames follow --start, so only those steps are scored.")
             )
     if settings.keep != "none" and not draft.exists():
-        place.clear()
-    journal = Journal(place.folder / "outcomes.jsonl")
+        outcomes_file.unlink(missing_ok=True)
+    journal = Journal(outcomes_file)
     if journal.count:
         batches.report(Note(f"Going on after the {journal.count:,} simulations that are finished."))
 
@@ -114,7 +137,7 @@ def _complete(batches: Batches, place: Workplace) -> RolloutResult:
                 *batches.frame_shape,
             )
             try:
-                require_space(place.folder, 4 * (count - journal.count) * math.prod(shape[1:]))
+                require_space(frames.artifact.folder, 4 * (count - journal.count) * math.prod(shape[1:]))
             except BadInput as error:
                 raise BadInput(error.cause, f"Write less with --every or --keep. {error.cure}") from None
             store = stack.enter_context(closing(FrameStore(draft, shape, starts.axes)))
@@ -124,14 +147,14 @@ def _complete(batches: Batches, place: Workplace) -> RolloutResult:
                 store.sync()
             journal.add(outcomes)
         result.tally(journal)
-        if store:
-            result.out = _deliver(store, journal, batches, place.outputs["out"])
-    if settings.summary:
-        write_summary(place.outputs["summary"], journal, card)
+        if store and _deliver(store, journal, batches, frames.path()):
+            result.out = frames.artifact.path
+    if summary:
+        write_summary(summary.path(), journal, card)
     return result
 
 
-def _deliver(store: FrameStore, journal: Journal, batches: Batches, out: Path) -> Path | None:
+def _deliver(store: FrameStore, journal: Journal, batches: Batches, out: Path) -> bool:
     """Write as many frames as the longest good rollout has, with NaN after a failure in the others."""
     settings, problem = batches.settings, batches.engine.card.problem
 
@@ -140,8 +163,7 @@ def _deliver(store: FrameStore, journal: Journal, batches: Batches, out: Path) -
 
     length = max(map(good_frames, journal))
     if not length:
-        out.unlink(missing_ok=True)  # an earlier result that we were to replace must not pass for this one
-        return None
+        return False
     for outcome in journal:
         store.blank(outcome.simulation, good_frames(outcome), length)
     if out.suffix.lower() == ".gif" and (store.simulations > GIF_SIMULATIONS or length > GIF_FRAMES):
@@ -149,4 +171,4 @@ def _deliver(store: FrameStore, journal: Journal, batches: Batches, out: Path) -
     stride = settings.steps if settings.keep == "last" else settings.every
     times = np.arange(1, length + 1) * stride * problem.frame_time
     WRITERS[out.suffix.lower()](out, Kept(store, times, problem, batches.conditions))
-    return out
+    return True

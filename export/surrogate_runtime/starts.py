@@ -3,14 +3,18 @@
 import hashlib
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from surrogate_fields.arrays import Array
+from surrogate_fields.checksums import file_checksum
+from surrogate_fields.compatibility import require_compatible
 from surrogate_fields.dataset import open_dataset, simulations_in
 from surrogate_fields.errors import BadInput
-from surrogate_fields.problem import Problem
+from surrogate_fields.problem import Problem, Units
+from surrogate_fields.records import parse_record
 from surrogate_fields.simulation import Simulation, components, reading_hdf5
 from surrogate_fields.storage import require_present
 
@@ -26,25 +30,22 @@ class Starts:
     read: Callable[[int, int, int], Array]  # simulation, start, stop -> (time, field, x, y)
     axes: tuple[str, ...]  # that come before x and y, in a .npy of the results
     simulations: list[Simulation] | None = None  # where the source also holds constants and parameters
+    initial: bool = False  # its simulations are known to begin at their initial conditions
 
 
-def stamp(path: Path) -> str:
-    """Tells a changed file without reading it, which would hold up the first step."""
-    status = path.stat()
-    return f"{status.st_size} bytes at {status.st_mtime_ns}"
-
-
-def open_starts(source: str | Path | Starts, problem: Problem) -> Starts:
+def open_starts(source: str | Path | Starts, problem: Problem, steady: bool = False) -> Starts:
+    """With `steady`, the frames are of fields that do not change, so their time step is no matter."""
     if isinstance(source, Starts):
         return source
     path = Path(source)
     if path.is_dir():
-        dataset = open_dataset(path)
-        files = dict.fromkeys(simulation.path for simulation in dataset["test"])
-        return _from_hdf5(list(files), f"the test split of {path}", dataset.checksum("test"), problem)
+        dataset, name = open_dataset(path), f"the test split of {path}"
+        _require_fit(dataset.files("test")[0], problem, steady)
+        return replace(_from_hdf5(dataset.files("test"), name, dataset.checksum("test"), problem), initial=True)
     require_present(path, "Give --from a .npy or HDF5 file, or a dataset.")
-    identity = f"{path.name}, {stamp(path)}"
+    identity = file_checksum(path)[:16]
     if path.suffix.lower() in HDF5_SUFFIXES:
+        _require_fit(path, problem, steady)
         return _from_hdf5([path], str(path), identity, problem)
     # Mapping the file anew for each read lets its pages go, so that memory stays constant.
     return _from_array(lambda: load_array(path), str(path), identity, problem)
@@ -99,13 +100,12 @@ def _from_array(load: Callable[[], Array], name: str, identity: str, problem: Pr
 
 
 def _from_hdf5(files: list[Path], name: str, identity: str, problem: Problem) -> Starts:
-    _require_fit(files[0], problem)
     found = [simulation for path in files for simulation in simulations_in(path, problem)]
     axes = _AXES[4 if len(problem.fields) == 1 else 5]
     return Starts(name, identity, [s.frames for s in found], lambda i, a, b: found[i].read(a, b), axes, found)
 
 
-def _require_fit(path: Path, problem: Problem) -> None:
+def _require_fit(path: Path, problem: Problem, steady: bool) -> None:
     with reading_hdf5(path) as file:
         if "t0_fields" not in file:
             raise BadInput(
@@ -113,17 +113,26 @@ def _require_fit(path: Path, problem: Problem) -> None:
             )
         stored, dimensions = components(file), file["dimensions"]
         grid = tuple(dimensions[axis].shape[-1] for axis in dimensions.attrs["spatial_dims"])
-        times = dimensions["time"][..., :2].ravel()[:2]
-    if missing := [name for name in problem.fields if name not in stored]:
-        raise BadInput(
-            f"The model predicts {', '.join(missing)}, and {path} holds {', '.join(stored)}.",
-            "Give frames of the model's own system; a .npy file needs no names.",
-        )
-    require_grid(path, grid, problem)
-    # A time of 1 between frames is what files get that did not state one.
-    apart = float(times[1] - times[0]) if len(times) == 2 else 1.0
-    if 1.0 not in (apart, problem.frame_time) and not math.isclose(apart, problem.frame_time, rel_tol=1e-2):
-        raise BadInput(
-            f"The frames of {path} are {apart:g} apart in time, and the model's are {problem.frame_time:g}.",
-            "Give frames at the model's time step.",
-        )
+        if missing := [name for name in problem.fields if name not in stored]:
+            raise BadInput(
+                f"The model predicts {', '.join(missing)}, and {path} holds {', '.join(stored)}.",
+                "Give frames of the model's own system; a .npy file needs no names.",
+            )
+        require_grid(path, grid, problem)
+        stated = _as_stated(file, problem, steady, path)
+    require_compatible(problem, stated, path)
+
+
+def _as_stated(file: Any, problem: Problem, steady: bool, path: Path) -> Problem:
+    """What a file says of its steps, boundaries and units. Its own times count, as it may hold every Nth."""
+    dimensions = file["dimensions"]
+    time, x, y = (
+        np.diff(np.atleast_2d(dimensions[axis][()])[0, :2].astype(np.float64))
+        for axis in ("time", *dimensions.attrs["spatial_dims"])
+    )
+    if "surrogate_problem" in file.attrs:
+        stated = parse_record(file.attrs["surrogate_problem"], Problem, path)
+    else:
+        spacing = abs(float(x[0])), abs(float(y[0]))
+        stated = replace(problem, spacing=spacing, units=Units(), stated=("frame_time", "spacing"))
+    return replace(stated, frame_time=problem.frame_time if steady or not time.size else float(time[0]))

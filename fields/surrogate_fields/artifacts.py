@@ -8,7 +8,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -69,8 +69,8 @@ class Artifact:
         """The listing that the result's own records imply."""
         return None
 
-    def damage(self, listing: Listing) -> str | None:
-        """What has happened to the result since it was written, if anything."""
+    def damage(self, folder: Path) -> str | None:
+        """What has happened to the result in `folder` since it was written, if anything."""
         return None
 
     def has_progress(self, folder: Path, listing: Listing) -> bool:
@@ -78,26 +78,17 @@ class Artifact:
         return any(entry.stat().st_size for entry in folder.iterdir())
 
     def listing(self) -> Listing | None:
-        """None unless some file of the result is there."""
+        """None unless some file of the result is there. Its files may have been deleted, and the listing left."""
         self.settle()
-        listing = _read(self._listed)
-        if listing is None or self._is_void(listing):
+        listing, implied = _read(self._listed), None
+        if listing is None or self.grows_in_place:
             with suppress(Damaged):
-                listing = self.recognise() if listing is None or self.grows_in_place else None
-        return listing if listing and not self._is_void(listing) else None
-
-    def _is_void(self, listing: Listing) -> bool:
-        """The files may have been deleted and the hidden listing left."""
-        if not self.grows_in_place:
-            return not any(self.owns(listing, name) for name in listing.files)
-        with suppress(Damaged):
-            if self.path.is_file() and self.is_record():
-                return False
-        return not any(self.owns(listing, name) for name in listing.files if name != self.path.name)
-
-    def is_record(self) -> bool:
-        """Whether the main file reads as one of ours."""
-        return True
+                implied = self.recognise()
+        if implied:  # the record is believed, since another result may have been copied over this one
+            same = listing is not None and listing.made_from == implied.made_from
+            return replace(listing, complete=implied.complete) if listing and same else implied
+        proof = set(listing.files if listing else ()) - ({self.path.name} if self.grows_in_place else set())
+        return listing if any(self.owns(listing, name) for name in proof) else None
 
     def owns(self, listing: Listing | None, name: str) -> bool:
         """Whether the file of this name is there, and is the one that was listed."""
@@ -120,9 +111,9 @@ class Artifact:
         return State.DONE if whole else State.UNFINISHED
 
     def _differences(self, listing: Listing, made_from: Inputs) -> str | None:
-        if changes := list(_changes(listing.made_from, to_plain(made_from))):
-            return f"made differently ({'; '.join(changes)})"
-        damage = self.damage(listing)
+        if found := list(changes(listing.made_from, to_plain(made_from))):
+            return f"made differently ({'; '.join(found)})"
+        damage = self.damage(self.folder)
         return damage and f"that has changed since it was made ({damage})"
 
     def require_free(self, names: Iterable[str] = (), listing: Listing | None = None) -> None:
@@ -176,11 +167,11 @@ class Artifact:
             if earlier is None or (same and not (force and earlier.complete)):
                 return Work(self, self.folder, earlier or fresh, self._listed)
         begun = _read(self._staged) if self._staging.is_dir() else None
-        if begun and begun.made_from == fresh.made_from:
+        if begun and begun.made_from == fresh.made_from and not self.damage(self._staging):
             return Work(self, self._staging, begun, self._staged)
         if begun and self.has_progress(self._staging, begun) and not (force or _holds(supersedes, begun)):
-            changes = "; ".join(_changes(begun.made_from, fresh.made_from))
-            raise Stale(f"{self.path} has unfinished work that was begun differently ({changes}).", _REPLACE)
+            why = "; ".join(changes(begun.made_from, fresh.made_from)) or self.damage(self._staging)
+            raise Stale(f"{self.path} has unfinished work that cannot go on ({why}).", _REPLACE)
         self._clear_staging()
         self._staging.mkdir(parents=True)
         return Work(self, self._staging, fresh, self._staged)
@@ -240,6 +231,8 @@ class Artifact:
         for name in filter(_is_inside, swap.replaced.keys() - swap.listing.files.keys()):
             if is_old(name):
                 _unlink(self.folder, name)
+        for part in self._parts():
+            part._listed.unlink()
         write_record(self._listed, swap.listing)
         self._clear_staging()
         self._swap.unlink()
@@ -251,7 +244,11 @@ class Work:
     def __init__(self, artifact: Artifact, folder: Path, listing: Listing, record: Path) -> None:
         self.artifact, self.folder, self.listing, self._record = artifact, folder, listing, record
         self.staged, self._closed = folder != artifact.folder, False
-        write_record(record, listing)
+        self._save()
+
+    def _save(self) -> None:
+        if _read(self._record) != self.listing:
+            write_record(self._record, self.listing)
 
     def path(self, name: str | None = None) -> Path:
         """List a file, by default the main one, and say where to write it."""
@@ -263,7 +260,7 @@ class Work:
         if new := [name for name in names if name not in self.listing.files]:
             self.listing.files |= dict.fromkeys(new)
             self.listing.planned |= set(new)
-            write_record(self._record, self.listing)
+            self._save()
         return [self.folder / name for name in names]
 
     def finish(self) -> None:
@@ -275,7 +272,7 @@ class Work:
         if self.staged:
             self.artifact._publish(self.listing)
         else:
-            write_record(self._record, self.listing)
+            self._save()
         self._closed = True
 
     def discard(self) -> None:
@@ -295,7 +292,7 @@ class Work:
             self.discard()
         else:  # a name that is listed and not yet written could be taken by a user's file
             self._forget_unwritten()
-            write_record(self._record, self.listing)
+            self._save()
 
     def _forget_unwritten(self) -> None:
         listing = self.listing
@@ -337,10 +334,10 @@ def _holds(supersedes: Supersedes, earlier: Listing) -> bool:
     return supersedes(earlier.made_from) if callable(supersedes) else supersedes
 
 
-def _changes(earlier: Inputs, now: Inputs) -> Iterator[str]:
+def changes(earlier: Inputs, now: Inputs) -> Iterator[str]:
     for key in {**earlier, **now}:
         old, new = earlier.get(key), now.get(key)
         if isinstance(old, Mapping) and isinstance(new, Mapping):
-            yield from _changes(old, new)
+            yield from changes(old, new)
         elif old != new:
             yield f"{key} was {old}, now {new}"

@@ -39,9 +39,6 @@ class DatasetArtifact(Artifact):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder / MANIFEST)
 
-    def is_record(self) -> bool:
-        return bool(read_manifest(self.folder))
-
     def recognise(self) -> Listing | None:
         if not self.path.is_file():
             return None
@@ -63,12 +60,12 @@ class DatasetArtifact(Artifact):
         # A name that was listed and then left unwritten by a kill may since have been taken.
         return name not in listing.planned or name in (MANIFEST, STATISTICS) or self._is_simulation(name, listing.made_from["problem"]["name"])
 
-    def damage(self, listing: Listing) -> str | None:
+    def damage(self, folder: Path) -> str | None:
         """A missing simulation is no damage, since it is made again in its place."""
         try:
-            dataset = Dataset(self.folder, read_manifest(self.folder))
+            dataset = Dataset(folder, read_manifest(folder))
             for split in dataset.splits:
-                whole = all((self.folder / name).exists() for name in _counted({split: dataset.manifest.counts[split]}))
+                whole = all((folder / name).exists() for name in _counted({split: dataset.manifest.counts[split]}))
                 if whole and dataset.split_checksum(split) != dataset.manifest.checksums[split]:
                     return f"the values in '{split}' were edited"
         except (BadInput, FileNotFoundError) as error:

@@ -131,7 +131,9 @@ def score_rollout(
         power_spectrum(f / scale[:, None, None], problem) for f in (prediction, future)
     )
     similarity = _cosine(spectrum, true_spectrum).mean(axis=1)
-    floor = SPECTRUM_FLOOR * true_spectrum.max(axis=-1, keepdims=True) + _TINY
+    # A frame with no power has no peak to measure by, so the field's own scale serves.
+    peak = true_spectrum.max(axis=-1, keepdims=True)
+    floor = SPECTRUM_FLOOR * np.where(peak > SPECTRUM_FLOOR**2, peak, 1.0)
     log_error = np.abs(np.log10((spectrum + floor) / (true_spectrum + floor)))[..., 1:]
     values, true_values = quantity(prediction, problem), quantity(future, problem)
     # A quantity that cancels to nothing, such as a mean of zero, is measured against its gross size.

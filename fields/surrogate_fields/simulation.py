@@ -78,6 +78,17 @@ class Simulation:
             values = [s[self.row] if s.attrs.get("sample_varying") else s[()] for s in scalars]
         return np.array([np.ravel(value)[0] for value in values], np.float32)
 
+    def settings(self) -> dict[str, float]:
+        """The other numbers stored with it, such as the settings that its solver ran with."""
+        with reading_hdf5(self.path) as file:
+            scalars = {name: s for name, s in file.get("scalars", {}).items() if name not in self.problem.parameters}
+            values = {
+                name: np.ravel(s[self.row] if s.attrs.get("sample_varying") else s[()])
+                for name, s in scalars.items()
+                if s.dtype.kind in "fiu" and not s.attrs.get("time_varying")
+            }
+        return {name: float(one[0]) for name, one in values.items() if one.size == 1 and np.isfinite(one[0])}
+
     def _stack(self, names: tuple[str, ...], times: slice, region: tuple[slice, slice]) -> Array:
         extents = (self.frames, *self.problem.grid)
         time, x, y = (len(range(n)[part]) for n, part in zip(extents, (times, *region), strict=True))

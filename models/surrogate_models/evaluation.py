@@ -10,13 +10,16 @@ from typing import Any
 import numpy as np
 import torch
 from surrogate_fields.arrays import Array
+from surrogate_fields.compatibility import require_compatible
 from surrogate_fields.dataset import Dataset, open_dataset
 from surrogate_fields.errors import BadInput
-from surrogate_fields.events import Progress, Reporter, silent
+from surrogate_fields.events import Note, Progress, Reporter, silent
 from surrogate_fields.problem import Problem
 from surrogate_fields.records import parse_record, to_plain, write_record
 from surrogate_fields.scores import Quantity, RolloutScores, mean_by_step, score_rollout, tracked_quantity
-from surrogate_fields.storage import committed, locked
+from surrogate_fields.simulation import Simulation
+from surrogate_fields.start_kinds import StartKind, protocol_start, start_kinds
+from surrogate_fields.storage import committed
 from surrogate_fields.user_code import load_object
 
 from .devices import choose_device
@@ -31,8 +34,11 @@ from .results import (
     Evaluation,
     Scores,
     SplitScores,
+    StartScores,
 )
-from .rollout import Cases, cases_of
+from .rollout import Cases, cases_of, mean_rmse
+from .run_artifact import RunArtifact
+from .saved_scores import EvaluationArtifact, made_from
 from .stepper import Stepper
 
 
@@ -56,19 +62,29 @@ def evaluate(
     if not names:
         raise BadInput(f"{dataset.path} has no test or OOD simulations.", "Add some, or name another --data.")
     label, measure = _quantity(quantity, run.problem)
-    predictors = _predictors(run, choose_device(device))
-    total, done = sum(len(dataset[name]) for name in names), 0
-    results = {}
-    examples: dict[str, Array] = {}
-    for name in names:
+    history, checksum = run.stepper.history, dataset.checksum(*names)
+    usable = {name: [one for one in dataset[name] if one.frames > history] for name in names}
+    too_short = {name: count for name in names if (count := len(dataset[name]) - len(usable[name]))}
+    if not any(usable.values()):
+        raise BadInput(
+            f"No simulation in {', '.join(names)} has more than the {history} frames that this model reads.",
+            "Evaluate on longer simulations, or train with a shorter --history.",
+        )
+    for name, count in too_short.items():
+        text = f"{count} of {len(dataset[name])} in '{name}' cannot be scored: the model reads {history} frames."
+        report(Note(text, warning=True))
+    stem = "evaluation" if data is None and splits is None else f"evaluation-{checksum}"
+    artifact, examples_name = EvaluationArtifact(run.path / f"{stem}.json"), f"{stem}.npz"
+    artifact.require_free([examples_name])
+
+    predictors = _predictors(run, choose_device(device, report))
+    total, done = sum(map(len, usable.values())), 0.0
+    results, examples = {}, dict[str, Array]()
+    for name, simulations in usable.items():
+        if not simulations:
+            continue
         scored: dict[str, list[RolloutScores]] = defaultdict(list)
-        for cases in cases_of(dataset[name], run.stepper.history):
-            if cases.truth.shape[1] <= cases.given:
-                raise BadInput(
-                    f"A simulation in '{name}' has {cases.truth.shape[1]} frames, and this model is given "
-                    f"{cases.given}.",
-                    "Evaluate on longer simulations, or train with a shorter --history.",
-                )
+        for cases in cases_of(simulations, history):
             for row, predict in predictors.items():
                 report(Progress("Evaluating", done, total, name))
                 predictions = predict(cases)
@@ -76,31 +92,52 @@ def evaluate(
                 examples.setdefault(f"{name}/prediction", predictions[0].copy())
                 for prediction, truth in zip(predictions, cases.truth, strict=True):
                     scored[row].append(score_rollout(prediction, truth, cases.given, run.problem, measure))
-            done += len(cases.truth)
-        results[name] = _summarise_split(
-            scored, len(examples[f"{name}/truth"]) - len(examples[f"{name}/prediction"])
-        )
+            done += len(cases.truth) / 2
+        report(Progress("Evaluating", done, total, f"{name}, from other starts"))
+        split = _summarise_split(scored, protocol_start(simulations[0].frames, history).given)
+        results[name] = replace(split, starts=_score_starts(run.stepper, simulations, split))
+        done += len(simulations) / 2
     report(Progress("Evaluating", total, total))
     run.stepper.cpu()
 
-    checksum = dataset.checksum(*names)
-    stem = "evaluation" if data is None and splits is None else f"evaluation-{checksum}"
-    evaluation = Evaluation(run.problem, label, run.checksum, checksum, results, f"{stem}.npz")
-    with locked(run.path):
-        with committed(run.path / evaluation.examples) as draft, draft.open("wb") as file:
+    model = run.stepper.blueprint.label
+    evaluation = Evaluation(run.problem, label, run.checksum, checksum, results, examples_name, model, too_short)
+    with (
+        RunArtifact(run.path).locked(),
+        artifact.locked(),
+        artifact.writing(made_from(run.checksum, checksum), [examples_name], supersedes=True) as work,
+    ):
+        with committed(work.path(examples_name)) as draft, draft.open("wb") as file:
             np.savez(file, allow_pickle=False, **examples)
-        write_record(run.path / f"{stem}.json", evaluation)
+        write_record(work.path(), evaluation)
+        work.finish()
     return parse_record(json.dumps(to_plain(evaluation)), Evaluation, stem)
 
 
+@np.errstate(invalid="ignore", over="ignore")
+def _score_starts(stepper: Stepper, simulations: list[Simulation], split: SplitScores) -> tuple[StartScores, ...]:
+    shortest, found = min(one.frames for one in simulations), []
+    even = {protocol_start(one.frames, stepper.history) for one in simulations} == {StartKind(split.given)}
+    for kind in start_kinds(stepper.history, stepper.memory_shape is not None, shortest):
+        if even and kind == StartKind(split.given):
+            found.append(StartScores(kind, split.steps, split.rows[MODEL].rmse, split.rows[PERSISTENCE].rmse))
+            continue
+        errors, still = list[Array](), list[Array]()
+        for cases in cases_of(simulations, start=kind):
+            errors += cases.squared_errors(cases.predict(stepper))
+            still += cases.squared_errors(cases.persist())
+        found.append(StartScores(kind, max(map(len, errors)), mean_rmse(errors), mean_rmse(still)))
+    return tuple(found)
+
+
 def _require_same_problem(trained: Problem, dataset: Dataset) -> None:
-    for name in ("grid", "boundaries", "fields", "constants", "parameters", "spacing", "frame_time"):
-        ours, theirs = getattr(trained, name), getattr(dataset.problem, name)
-        if not (np.allclose(ours, theirs, 1e-4, 0) if name in ("spacing", "frame_time") else ours == theirs):
+    for name in ("grid", "boundaries", "fields", "constants", "parameters"):
+        if (ours := getattr(trained, name)) != (theirs := getattr(dataset.problem, name)):
             raise BadInput(
-                f"The model has {name.replace('_', ' ')} {ours}, and {dataset.path} has {theirs}.",
+                f"The model has {name} {ours}, and {dataset.path} has {theirs}.",
                 "Evaluate on data of the same problem, or train on this data.",
             )
+    require_compatible(trained, dataset.problem, dataset.path)
 
 
 def _quantity(quantity: str | Callable[[Array], float] | None, problem: Problem) -> tuple[str, Quantity]:

@@ -11,7 +11,9 @@ from surrogate_fields.problem import Problem
 from surrogate_fields.checksums import file_checksum
 
 from .networks import NetworkClass, register
-from .runs import CORE, SNAPSHOTS, WEIGHTS, RunRecord, find_run, read_run
+from .results import CORE_ALONE
+from .run_artifact import LEARNT_FROM, network_of
+from .runs import CORE, WEIGHTS, RunRecord, find_run, read_run
 from .stepper import Stepper
 from .weights import load_stepper
 
@@ -33,7 +35,7 @@ class Run:
     def dataset(self) -> Dataset:
         """The dataset that it was trained on."""
         dataset = open_dataset(os.path.relpath(self.path.resolve() / self.record.dataset))
-        if dataset.checksum("train", "valid") != self.record.dataset_checksum:
+        if not dataset.had_checksum(self.record.dataset_checksum, *LEARNT_FROM):
             raise BadInput(
                 f"The training data in {dataset.path} has changed since {self.path} was trained.",
                 "Train again with --force.",
@@ -42,21 +44,29 @@ class Run:
 
     def core(self) -> Stepper | None:
         """The linear core alone; None where the grid and fields were too large to fit one."""
-        return load_stepper(self.path / CORE) if (self.path / CORE).exists() else None
+        held = CORE_ALONE in self.record.baselines and (self.path / CORE).exists()
+        return load_stepper(self.path / CORE) if held else None
 
     def snapshots(self) -> dict[int, Path]:
         """Files for `weights.load_stepper`, by training step."""
-        return {int(path.stem): path for path in sorted((self.path / SNAPSHOTS).glob("*.safetensors"))}
+        paths = {step: self.path / name for step, name in self.record.snapshots.items()}
+        return {step: path for step, path in paths.items() if path.exists()}
 
 
-def load_run(path: str | Path | Run | None = None, model: NetworkClass | None = None) -> Run:
-    """Open a run; the latest by default. `model` is the class, for a run that was given one in Python."""
+def load_run(path: str | Path | Run | None = None, model: NetworkClass | str | None = None) -> Run:
+    """Open a run; the latest by default.
+
+    `model` is the run's own network, as a class or FILE.py:CLASS. It is needed for a class that was given in
+    Python, and once for a file that this user has never named.
+    """
     if isinstance(path, Run):
         return path
-    if model:
-        register(model)
     folder = find_run(path)
     record = read_run(folder)
     if record.blueprint is None:
         raise BadInput(f"{folder} was stopped before it had a model.", "Run the same training command again.")
+    if model and ":" not in (record.settings.model or ""):
+        raise BadInput(f"{folder} was not trained with a network of your own.", "Leave out --model.")
+    if network := model if callable(model) else network_of(folder, record, model):
+        register(network, record.settings.model)
     return Run(folder, record, load_stepper(folder / WEIGHTS))

@@ -1,14 +1,15 @@
 """An evaluation's record, readable without torch. None stands for a score that was not finite."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
 from surrogate_fields.errors import BadInput
 from surrogate_fields.problem import Problem
 from surrogate_fields.records import read_record
+from surrogate_fields.start_kinds import StartKind
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 EVALUATION = "evaluation.json"
 MODEL, CORE_ALONE, PERSISTENCE = "surrogate", "linear core alone", "persistence"
 SCHEDULED_CORE = "scheduled core alone"
@@ -38,13 +39,24 @@ class Scores:
 
 
 @dataclass(frozen=True)
+class StartScores:
+    """From one way of starting a rollout."""
+
+    kind: StartKind
+    steps: int
+    rmse: float | None
+    persistence_rmse: float | None
+
+
+@dataclass(frozen=True)
 class SplitScores:
     simulations: int
     given: int
     steps: int
-    rows: dict[str, Scores]  # MODEL first, then the baselines
+    rows: dict[str, Scores]  # by the paper's protocol: MODEL first, then the baselines
     true_spectrum: list[Curve]
     true_example_quantity: Curve
+    starts: tuple[StartScores, ...] = ()  # every way that the model can be started, the fewest frames first
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,8 @@ class Evaluation:
     examples: (
         str  # an .npz in the run folder: "<split>/truth" and "<split>/prediction" of each first simulation
     )
+    model: str = ""  # what MODEL is made of
+    too_short: dict[str, int] = field(default_factory=dict)  # simulations with nothing to predict, by split
     format_version: int = FORMAT_VERSION
 
 

@@ -3,20 +3,20 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from surrogate_fields.artifacts import Artifact
 from surrogate_fields.errors import BadInput
-from surrogate_fields.records import read_record, write_record
+from surrogate_fields.records import read_record
 from surrogate_fields.storage import WORK_FOLDER
 
 from .blueprint import Blueprint
 from .settings import Round, TrainSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD = "run.json"
 WEIGHTS = "weights.safetensors"  # the best so far, with its blueprint
 CORE = "core.safetensors"  # the linear core alone, which every table shows
 CHECKPOINT = "checkpoint.safetensors"  # where training goes on from; removed at the end
 SNAPSHOTS = "snapshots"
-OWNED = ("*.safetensors", SNAPSHOTS, "evaluation*.json", "evaluation*.npz", "export.json", "explain.html")
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class RunRecord:
     training_simulations: int = 0
     validation_simulations: int = 0
     validation_rmse: float | None = None
+    earliest_validation_rmse: float | None = None  # from frame 0, given as few frames as the model reads
     validation_rmse_by_step: tuple[float | None, ...] = ()
     baselines: dict[str, float | None] = field(default_factory=dict)  # their validation RMSE
     rounds: tuple[Round, ...] = ()
@@ -55,13 +56,18 @@ class RunRecord:
     def steps(self) -> int:
         return sum(stretch.steps for stretch in self.rounds)
 
+    @property
+    def snapshots(self) -> dict[int, str]:
+        """The names that its snapshots can have, by training step."""
+        return {point.step: snapshot_name(point.step) for point in self.curve if self.settings.snapshots}
+
+
+def snapshot_name(step: int) -> str:
+    return f"{SNAPSHOTS}/{step:09d}.safetensors"
+
 
 def read_run(folder: Path) -> RunRecord:
     return read_record(folder / RECORD, RunRecord, FORMAT_VERSION)
-
-
-def write_run(folder: Path, record: RunRecord) -> None:
-    write_record(folder / RECORD, record)
 
 
 def list_runs(work: Path = WORK_FOLDER) -> list[Path]:
@@ -73,10 +79,11 @@ def list_runs(work: Path = WORK_FOLDER) -> list[Path]:
 def find_run(path: str | Path | None) -> Path:
     """The run folder at `path` or just inside it; the latest under the work folder if `path` is None."""
     if path is None:
-        if runs := list_runs():
-            return runs[0]
-        raise BadInput(f"There is no run under {WORK_FOLDER}.", "Train one, or name a run folder.")
+        if not (runs := list_runs()):
+            raise BadInput(f"There is no run under {WORK_FOLDER}.", "Train one, or name a run folder.")
+        path = runs[0]
     for folder in (Path(path), Path(path) / "run"):
+        Artifact(folder / RECORD).settle()
         if (folder / RECORD).is_file():
             return folder
     raise BadInput(f"{path} is not a run folder.", "Name a folder that `surrogate train` wrote.")

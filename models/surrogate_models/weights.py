@@ -1,65 +1,80 @@
 """Tensors on disk, as safetensors with a JSON record. Nothing is ever unpickled."""
 
 import json
-import zlib
 from collections.abc import Mapping
-from functools import reduce
 from pathlib import Path
 from typing import TypeVar
 
-import safetensors
 import safetensors.torch
-from surrogate_fields.errors import BadInput
+import torch
+from surrogate_fields.errors import Stale
 from surrogate_fields.records import parse_record, to_plain
 from surrogate_fields.storage import committed, require_space
 from torch import Tensor
 
 from .blueprint import Blueprint
+from .settings import NETWORKS
 from .stepper import Stepper
+from .tensor_files import METADATA_KEY, crc, read_arrays
 
 T = TypeVar("T")
 
-
-def _crc(tensors: Mapping[str, Tensor]) -> int:
-    """The format has no checksum of its own, so a changed byte would load unnoticed."""
-    return reduce(lambda crc, name: zlib.crc32(tensors[name].numpy().tobytes(), crc), sorted(tensors), 0)
+SAMPLE = "sample_output"
+SAMPLE_TOLERANCE = 1e-3  # of its largest value; another device rounds otherwise
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], record: object) -> None:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    # One metadata key, since the order of several would change from run to run.
-    metadata = {"surrogate": json.dumps(to_plain(record) | {"crc32": _crc(plain)})}
+    checksum = crc({name: tensor.numpy() for name, tensor in plain.items()})
+    metadata = {METADATA_KEY: json.dumps(to_plain(record) | {"crc32": checksum})}
     with committed(path) as draft:
         require_space(path.parent, sum(tensor.nbytes for tensor in plain.values()))
         draft.write_bytes(safetensors.torch.save(plain, metadata))
 
 
 def load_tensors(path: Path, kind: type[T]) -> tuple[dict[str, Tensor], T]:
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-            record = file.metadata()["surrogate"]
-        if json.loads(record)["crc32"] != _crc(tensors):
-            raise ValueError("its checksum does not match")
-    except (safetensors.SafetensorError, FileNotFoundError, KeyError, TypeError, ValueError) as error:
-        raise BadInput(
-            f"{path} is damaged or missing ({error}).", "Restore it, or train again with --force."
-        ) from error
-    return tensors, parse_record(record, kind, path)
+    arrays, record = read_arrays(path)
+    # Format 1 held the limits of a clamp on the network's output.
+    kept = {name: torch.tensor(array) for name, array in arrays.items() if not name.endswith("learned.fence")}
+    return kept, parse_record(record, kind, path)
+
+
+@torch.no_grad()
+def _sample_output(stepper: Stepper) -> Tensor | None:
+    """What a user's own network makes of a fixed input. No checksum sees the code that its file imports."""
+    if stepper.learned is None or stepper.learned.plan.model in NETWORKS:
+        return None
+    network, spec = stepper.learned.network, stepper.learned.spec
+    inputs = torch.arange(spec.inputs * spec.grid[0] * spec.grid[1], dtype=torch.float64).sin().float()
+    training = network.training
+    first, second = (
+        network.eval()(inputs.view(1, spec.inputs, *spec.grid).to(stepper.device, copy=True)).flatten()
+        for _ in range(2)
+    )
+    network.train(training)
+    return first[:: len(first) // 256 | 1].cpu() if _agree(first, second) else None  # it may be random
+
+
+def _agree(one: Tensor, other: Tensor) -> bool:
+    return bool((one - other).abs().max() <= SAMPLE_TOLERANCE * other.abs().max())
 
 
 def save_stepper(path: Path, stepper: Stepper) -> None:
-    save_tensors(path, stepper.state_dict(), stepper.blueprint)
+    sample = _sample_output(stepper)
+    save_tensors(path, stepper.state_dict() | ({} if sample is None else {SAMPLE: sample}), stepper.blueprint)
 
 
 def load_stepper(path: Path) -> Stepper:
     tensors, blueprint = load_tensors(path, Blueprint)
-    stepper = Stepper(blueprint)
+    stepper, recorded = Stepper(blueprint), tensors.pop(SAMPLE, None)
+    changed = Stale(
+        f"The network, as it is now defined, is not the one that {path} was trained with.",
+        "Restore the network's code and what it imports, or train again with --force.",
+    )
     try:
         stepper.load_state_dict(tensors)
     except RuntimeError as error:
-        raise BadInput(
-            f"The weights in {path} do not fit the network as it is now defined.",
-            "Restore the network's code, or train again with --force.",
-        ) from error
+        raise changed from error
+    if recorded is not None and ((sample := _sample_output(stepper)) is None or not _agree(sample, recorded)):
+        raise changed
     return stepper.eval()

@@ -46,21 +46,29 @@ def generate(
     with writing_dataset(folder, Manifest(plan.problem, plan.source, versions), force) as writer:
         held = writer.manifest.counts
         counts = {**held, **{split: max(count, held.get(split, 0)) for split, count in plan.counts.items()}}
-        outcomes = _fill(plan, counts, writer, report)
+        outcomes = _fill(plan, counts, writer, force, report)
         _report_uniform(outcomes, report)
         # The fastest is the one least disturbed by whatever else the machine was doing.
         seconds = min(filter(None, (outcome.seconds_per_frame for outcome in outcomes)), default=None)
         return writer.finish(counts, seconds)
 
 
-def _fill(plan: Plan, counts: dict[str, int], writer: DatasetWriter, report: Reporter) -> list[Outcome]:
+def _fill(plan: Plan, counts: dict[str, int], writer: DatasetWriter, force: bool, report: Reporter) -> list[Outcome]:
     total, task, folder = sum(counts.values()), f"Generating {plan.system.name}", writer.work.artifact.folder
     held = sum(1 for _ in (writer.folder / "data").glob("*/*.hdf5"))
     require_space(writer.folder, (total - held) * plan.simulation_bytes)
     wanted = [(split, index, path.absolute()) for (split, index), path in writer.files(counts).items()]
     logs, outcomes = writer.work.artifact.hidden / "jobs", []
-    if not plan.built_in:
-        _require_same_code(plan, [job for job in wanted if job[2].exists()], folder, logs)
+    stored = [job for job in wanted if job[2].exists()]
+    if not plan.built_in and not _has_same_code(plan, stored, logs):
+        if not force:
+            raise Stale(
+                f"{plan.system.name} no longer gives the values in {folder}: its code has changed, or it draws "
+                "random numbers from something other than `rng`.",
+                "Choose another --out, or add --force to replace it.",
+            )
+        for *_, path in stored:  # unfinished work: a finished dataset that is forced is made beside the old one
+            path.unlink()
     jobs = [job for job in wanted if not job[2].exists()]
     if kept := total - len(jobs):
         report(Note(f"Keeping {kept} of {total} simulations that {folder} already holds."))
@@ -77,15 +85,10 @@ def _fill(plan: Plan, counts: dict[str, int], writer: DatasetWriter, report: Rep
     return outcomes
 
 
-def _require_same_code(plan: Plan, stored: list[tuple[str, int, Path]], folder: Path, logs: Path) -> None:
+def _has_same_code(plan: Plan, stored: list[tuple[str, int, Path]], logs: Path) -> bool:
     """A checksum sees neither a notebook's functions nor what a user's file imports, so try the solver."""
     one_a_split = list({job[0]: job for job in stored}.values())
-    if not all(list(map_jobs(partial(reproduces, plan.for_workers()), one_a_split, plan.settings, logs))):
-        raise Stale(
-            f"{plan.system.name} no longer gives the values in {folder}: its code has changed, or it draws "
-            "random numbers from something other than `rng`.",
-            "Choose another --out, or add --force to replace it.",
-        )
+    return all(list(map_jobs(partial(reproduces, plan.for_workers()), one_a_split, plan.settings, logs)))
 
 
 def _placement(plan: Plan, logs: Path) -> JobSettings:

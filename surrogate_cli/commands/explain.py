@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from ..command import Force, RunFolder, chosen_run
+from ..command import Force, OwnNetwork, RunFolder, chosen_run
 from ..terminal import Terminal
 
 
@@ -15,25 +15,29 @@ def command(
     ] = None,
     simulation: Annotated[int, typer.Option(help="Which training simulation to look at.")] = 0,
     windows: Annotated[int, typer.Option(help="Windows of it to average over.")] = 16,
+    model: OwnNetwork = None,
     force: Force = False,
 ) -> object:
     """Show where each block of the network bears on the loss (Grad-CAM)."""
-    from ..report.page import require_replaceable
+    from surrogate_models.runs import RECORD
+
+    from ..report.page import PageArtifact
     from ..report.tables import number
 
     folder = chosen_run(run, terminal)
     page = out or folder / "explain.html"
-    if not force:
-        require_replaceable(page)
+    artifact = PageArtifact(page, part_of=None if out else RECORD)
+    artifact.require_free()
 
     from surrogate_models import load_run
     from surrogate_models.grad_cam import explain
 
     from ..studies.explanation import write_explanation
 
-    opened = load_run(folder)
+    opened = load_run(folder, model)
     found = explain(opened, simulation=simulation, windows=windows, report=terminal)
-    write_explanation(page, found, opened.problem, simulation)
+    with artifact.rewriting({"the weights": opened.checksum, "--simulation": simulation, "--windows": windows}) as draft:
+        write_explanation(draft, found, opened.problem, simulation)
     last = [(name, number(found.means[name][-1]), number(found.strengths[name][-1])) for name in found.maps]
     terminal.table(("Block", "Mean", "Strength"), last, title=f"At {found.unit} {number(found.moments[-1])}")
     terminal.say(f"The maps are in {page}.")

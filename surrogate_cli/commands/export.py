@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from ..command import Force, RunFolder, chosen_run
+from ..command import Force, OwnNetwork, RunFolder, chosen_run
 from ..terminal import Terminal
 
 
@@ -15,19 +15,25 @@ def command(
         Path | None,
         typer.Option(metavar="MODEL.onnx", help="Where to write [default: model.onnx beside RUN]."),
     ] = None,
+    model: OwnNetwork = None,
     force: Force = False,
 ) -> object:
     """Write a run as one ONNX file, verified against torch."""
     folder = chosen_run(run, terminal)
 
     from surrogate_export import export_onnx, snippet
+    from surrogate_models import load_run
 
-    export = export_onnx(folder, out, force=force, report=terminal)
+    from ..report.tables import frames
+
+    opened = load_run(folder, model)
+    export = export_onnx(opened, out, force=force, report=terminal)
     solver = f"; the solver took {export.solver_seconds * 1e3:.3g} ms" if export.solver_seconds else ""
     terminal.say(
         f"{export.path} ({export.size / 1e6:.2f} MB) agrees with torch to {export.step_difference:.1e} of a "
         f"field's spread after 1 step, and {export.rollout_difference:.1e} over {export.compared_steps}."
     )
+    terminal.say(f"It holds {opened.stepper.blueprint.label}, and starts from {frames(export.fewest_frames or 1)} or more.")
     terminal.say(f"A checked step takes {export.engine_seconds * 1e3:.3g} ms on this CPU{solver}.")
     terminal.say(f"\nRun it with `surrogate rollout`, or with onnxruntime alone:\n\n{snippet(export.path)}")
     return {"run": folder, **vars(export)}

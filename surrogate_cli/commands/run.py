@@ -70,16 +70,17 @@ def command(
 
 def _show(terminal: Terminal, result: "Result") -> None:
     from ..report.provenance import speed
-    from ..report.tables import BRIEF, score_table
+    from ..report.tables import BRIEF, frames, score_table, start_table
 
     terminal.table(*score_table(result.evaluation, BRIEF))
+    terminal.table(*start_table(result.evaluation))
     rollout, facts = result.rollout, speed(result.export)
     passed = f"{rollout.simulations - rollout.failed} of {rollout.simulations}"
     terminal.say(f"Guard:  {passed} test rollouts passed every check for {rollout.steps} steps.")
     terminal.say(f"Speed:  {facts['Engine']}. {facts.get('Ratio', '')}".rstrip())
-    terminal.say(f"Model:  {result.export.path}")
+    terminal.say(f"Model:  {result.export.path} ({result.evaluation.model}; starts from {frames(result.export.fewest_frames or 1)} or more)")
     terminal.say(f"Report: {result.report.absolute().as_uri()}\n")
-    frames = result.folder / "frames.npy"
+    out = result.folder / "frames.npy"
     terminal.suggest(
-        "Next, predict further", "rollout", result.export.path, "--from", result.dataset, "--out", frames
+        "Next, predict further", "rollout", result.export.path, "--from", result.dataset, "--out", out
     )

@@ -2,6 +2,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from surrogate_fields.start_kinds import StartKind
 from surrogate_fields.storage import require_present
 from surrogate_models.settings import TrainSettings
 
@@ -32,8 +33,11 @@ def command(
 
     run = train(opened, out, settings, force=force, report=terminal)
     record = run.record
-    scores = {MODEL: record.validation_rmse, **record.baselines}
+    scores = {f"{MODEL}: {run.stepper.blueprint.label}": record.validation_rmse, **record.baselines}
     terminal.table(("Prediction", "Validation RMSE"), [(row, number(rmse)) for row, rmse in scores.items()])
+    if record.earliest_validation_rmse not in (None, record.validation_rmse):
+        earliest = f"{StartKind(run.stepper.history)}, the surrogate's is {number(record.earliest_validation_rmse)}"
+        terminal.say(f"Those follow the paper's protocol. From {earliest}.")
     terminal.say(f"{run.path} holds the best of {record.steps:,} steps in {duration(record.seconds)}.")
     terminal.suggest("Score it", "evaluate", run.path)
     return {"run": run.path, **vars(record)}

@@ -1,10 +1,12 @@
 """Writing a page that needs no other file and no network, and in which users' text stays text."""
 
 import base64
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import jinja2
-from surrogate_fields.errors import BadInput
+from surrogate_fields.artifacts import Artifact, Inputs, Listing
 from surrogate_fields.storage import committed
 
 from .tables import duration, number
@@ -17,20 +19,24 @@ def data_uri(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def head_holds(path: Path, text: str) -> bool:
-    if not path.exists():
+class PageArtifact(Artifact):
+    """A page can always be made again, so a new one supersedes the last, unless the user has edited that."""
+
+    def recognise(self) -> Listing | None:
+        return Listing({}, {self.path.name: None}, complete=True) if is_our_page(self.path) else None
+
+    @contextmanager
+    def rewriting(self, made_from: Inputs) -> Iterator[Path]:
+        with self.locked(), self.writing(made_from, supersedes=True) as work:
+            yield work.path()
+            work.finish()
+
+
+def is_our_page(path: Path) -> bool:
+    if not path.is_file():
         return False
     with path.open("rb") as file:
-        return text.encode() in file.read(1024)
-
-
-def require_replaceable(path: Path) -> None:
-    """Our own pages can always be made again. Any other file is the user's."""
-    if path.exists() and not head_holds(path, _MARK):
-        raise BadInput(
-            f"{path} already exists, and this command did not make it.",
-            "Choose another --out, or add --force to replace it.",
-        )
+        return _MARK.encode() in file.read(1024)
 
 
 def write_page(path: Path, template: Path, **context: object) -> None:

@@ -19,6 +19,10 @@ def number(value: float | None, digits: int = 3) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e6 else f"{value:.{digits}g}"
 
 
+def frames(count: int) -> str:
+    return f"{count} frame{'s' * (count != 1)}"
+
+
 def duration(seconds: float) -> str:
     units = ((3600, "h"), (60, "min"), (1, "s"), (1e-3, "ms"))
     size, unit = next((pair for pair in units if seconds >= pair[0]), (1e-6, "µs"))
@@ -46,6 +50,16 @@ def score_table(evaluation: Evaluation, columns: Sequence[str] = tuple(_COLUMNS)
 def field_table(evaluation: Evaluation) -> Table:
     """The RMSE of each field."""
     return _by_split(evaluation, evaluation.problem.fields, lambda s: [number(v) for v in s.rmse_by_field])
+
+
+def start_table(evaluation: Evaluation) -> Table:
+    """The surrogate's RMSE from each way that it can be started."""
+    rows = [
+        ["" if place else name, str(start.kind), str(start.steps), number(start.rmse), number(start.persistence_rmse)]
+        for name, split in evaluation.splits.items()
+        for place, start in enumerate(split.starts)
+    ]
+    return Table(["Split", "Started from", "Steps", "RMSE", "Persistence"], rows)
 
 
 def _by_split(evaluation: Evaluation, columns: Sequence[str], cells: Callable[[Scores], list[str]]) -> Table:

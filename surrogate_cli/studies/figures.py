@@ -53,7 +53,7 @@ def overview(rows: Sequence[Row], score: str) -> str:
 
 def training_curves(runs: Sequence[Run]) -> dict[str, str]:
     """(10)"""
-    curves = [(run.label, run.record.curve if run.record else ()) for run in runs]
+    curves = [(run.legend, run.record.curve if run.record else ()) for run in runs]
     losses = [Line(label, [p.loss for p in curve], [p.step for p in curve]) for label, curve in curves]
     checked = [(label, [p for p in curve if p.validation is not None]) for label, curve in curves]
     validations = [
@@ -69,7 +69,7 @@ def training_curves(runs: Sequence[Run]) -> dict[str, str]:
 
 def rollout_curves(runs: Sequence[Run], split: str) -> dict[str, str]:
     """Scores by step, the tracked quantity and the last spectrum (4, 5, 7, 11, 12, 21)."""
-    scored = {run.label: (scores, COLOURS[i]) for i, run in enumerate(runs) if (scores := run.scores(split))}
+    scored = {run.legend: (scores, COLOURS[i]) for i, run in enumerate(runs) if (scores := run.scores(split))}
     evaluation = next(run.outcome.evaluation for run in runs if run.scores(split))
     assert evaluation is not None
     truth = evaluation.splits[split]
@@ -115,7 +115,7 @@ def rollout_pictures(runs: Sequence[Run], split: str) -> Panel:
     for run in runs:
         if run.outcome.evaluation and run.scores(split):
             with np.load(run.trial.folder / run.outcome.evaluation.examples) as examples:
-                truth, predicted[run.label] = (
+                truth, predicted[run.legend] = (
                     examples[f"{split}/truth"][:, 0],
                     examples[f"{split}/prediction"][:, 0],
                 )

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from surrogate_fields.problem import GIVEN_FRAMES, Problem
 from surrogate_models.devices import choose_device, describe, fast_at_bfloat16
-from surrogate_models.networks import build_network
+from surrogate_models.networks import build_network, register
 from surrogate_models.networks.spec import NetworkSpec
 from surrogate_models.perceptual import PerceptualLoss
 from surrogate_models.recipes import course, default, paper
@@ -58,7 +58,7 @@ def measure_pace(job: tuple[Problem, TrainSettings]) -> Pace:
         (perceptual(answer, inputs[:, :fields]) if perceptual else answer.square().mean()).backward()
 
     try:
-        network = build_network(settings.model or DEFAULT_MODEL, spec).to(device)
+        network = build_network(register(settings.model or DEFAULT_MODEL), spec).to(device)
         optimizer = (torch.optim.Adam if printed else Soap)(network.parameters(), lr=1e-6)
         update = passes * seconds(gradient) + seconds(optimizer.step)
         with torch.no_grad():

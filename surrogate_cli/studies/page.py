@@ -10,13 +10,14 @@ from surrogate_models.results import FUTURE_SCALING
 from ..report.page import write_page
 from ..report.tables import Table, duration
 from . import figures
-from .summary import BASELINES, DIVERGED, Row, Run, as_text, by_split, grouped, rmse_table, shown
+from .summary import BASELINES, DIVERGED, Row, Run, as_text, by_split, grouped, label_of, rmse_table, shown
 
 TEMPLATES = Path(__file__).parent / "templates"
 
 
 def write_report(path: Path, name: str, runs: Sequence[Run], rows: Sequence[Row]) -> None:
-    on_the_grid = {run.label for run in runs if not run.varied} | set(BASELINES)
+    groups = (group for of_data in grouped(runs).values() for group in of_data.values())
+    on_the_grid = {label_of(group) for group in groups if not group[0].varied} | set(BASELINES)
     overviews = {}
     for title, is_test in (("Test", True), ("Out of distribution", False)):
         if chosen := [row for row in rows if row.label in on_the_grid and (row.split == "test") == is_test]:
@@ -81,11 +82,11 @@ def _section(
 
 def _table(rows: Sequence[Row]) -> Table:
     brief = rmse_table(rows)
-    more = ["Interval over", "Validation RMSE", "Spectral similarity", "Paper", "Horizon", "Drift"]
+    more = ["Interval over", "From the fewest frames", "Validation RMSE", "Spectral similarity", "Paper", "Horizon", "Drift"]
     lines = []
     for row, (name, *cells, status) in zip(rows, brief.rows, strict=True):
         similarities = (row.spectral_similarity, row.paper_spectral_similarity)
-        cells += [row.interval_over or "", shown(row.validation_rmse)]
+        cells += [row.interval_over or "", shown(row.earliest_rmse), shown(row.validation_rmse)]
         cells += ["" if value is None else f"{value:.4f}" for value in similarities]
         lines.append([name, status, *cells, shown(row.horizon), shown(row.drift, 2)])
     return Table([brief.header[0], brief.header[-1], *brief.header[1:-1], *more], lines)

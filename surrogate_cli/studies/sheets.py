@@ -61,6 +61,7 @@ def _line(run: Run, split: str, prediction: str) -> dict[str, object]:
         "run": run.trial.folder.name,
         "status": status_of([run], split, prediction),
         **{key: as_text(value) if isinstance(value, tuple | str) else value for key, value in chosen.items()},
+        "made_of": run.model,
         "parameters": record and record.parameter_count,
         "steps_taken": record and record.steps,
         "seconds": record and record.seconds,

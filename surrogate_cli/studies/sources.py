@@ -12,6 +12,7 @@ from surrogate_fields.storage import default_folder
 from surrogate_solvers import SYSTEMS, GenerateSettings, estimate, is_system
 from surrogate_solvers.plan import Plan
 
+from ..workflow_stages import redo_if_stale
 from .design import Design
 
 
@@ -32,12 +33,7 @@ class Source:
         from surrogate_solvers import generate
 
         system, settings = self.to_generate
-        try:
-            return generate(system, self.path, settings, report=report)
-        except BadInput:
-            if not force:  # forcing at once would also throw away data that is still good
-                raise
-        return generate(system, self.path, settings, force=True, report=report)
+        return redo_if_stale(force, generate, system, self.path, settings, report=report)
 
     @property
     def solver_seconds(self) -> float:

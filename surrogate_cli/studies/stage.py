@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from surrogate_fields.artifacts import Artifact, Listing, Work
 from surrogate_fields.dataset import Dataset
-from surrogate_fields.errors import BadInput, SurrogateError
+from surrogate_fields.errors import BadInput, Stale, SurrogateError
 from surrogate_fields.events import Note, Progress, Reporter, silent
 from surrogate_fields.jobs import JobSettings, map_jobs
 from surrogate_fields.records import read_record, write_record
-from surrogate_fields.storage import claim, default_folder, locked
-from surrogate_models import runs
+from surrogate_fields.storage import default_folder
 
 from .cost import Cost, estimate_cost
 from .design import read_design
@@ -22,6 +22,7 @@ from .summary import Row, Run, summarise
 from .trials import Trial, run_trial
 
 RECORD, REPORT, RUNS_CSV, SUMMARY_CSV = "study.json", "report.html", "runs.csv", "summary.csv"
+_FILES = (RECORD, REPORT, RUNS_CSV, SUMMARY_CSV)
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,16 @@ class Study:
 class _Record:
     reported: list[str]  # the runs that the report is about
     format_version: int = 1
+
+
+class _StudyArtifact(Artifact):
+    """The report and tables. Each run and dataset is a result of its own."""
+
+    def recognise(self) -> Listing | None:
+        if not self.path.is_file():
+            return None
+        reported = read_record(self.path, _Record, 1).reported
+        return Listing({"runs": sorted(reported)}, dict.fromkeys(_FILES if reported else [RECORD]), complete=True)
 
 
 def study(
@@ -53,9 +64,11 @@ def study(
     folder = Path(out) if out else default_folder(f"study-{name}")
     variants, sources = plan.variants(), sources_of(plan, settings, folder)
     trials = [Trial.of(source, variant, folder) for source in sources for variant in variants]
-    cost = None
+    artifact, cost = _StudyArtifact(folder / RECORD), None
+    made_from = {"runs": sorted(trial.folder.name for trial in trials)}
     if settings.only != "estimate":
-        _require_extension(folder, trials, force)
+        artifact.require_free(_FILES)
+        _require_extension(artifact, made_from["runs"], force)
     if settings.only != "report":
         cost = estimate_cost(
             len(trials), [t for t in trials if not t.outcome().evaluation], sources, settings
@@ -63,54 +76,48 @@ def study(
         if settings.only == "estimate":
             return Study(folder, cost)
         report(Note(str(cost)))
-    with locked(folder):
-        if not (folder / RECORD).exists():
-            write_record(folder / RECORD, _Record([]))
+    with artifact.locked():
         if cost:
             datasets = {source.label: source.open(force, report) for source in sources}
-            _clear_stale(trials, datasets, force)
-            left = [trial for trial in trials if not trial.is_scored_on(datasets[trial.source.label])]
+            left = _unfinished(trials, datasets, force)
             # One GPU is not shared between runs unless the user asks for that.
             jobs = replace(
                 settings, workers=settings.workers or (1 if cost.gpu and not settings.cluster else None)
             )
             report(Progress("Study", len(trials) - len(left), len(trials)))
             for done, trial in enumerate(
-                work_through(run_trial, left, jobs, folder / "logs"), len(trials) - len(left) + 1
+                work_through(run_trial, left, jobs, artifact.hidden / "jobs"), len(trials) - len(left) + 1
             ):
                 report(Progress("Study", done, len(trials), trial.folder.name))
                 if failure := trial.outcome().failure:
                     report(Note(f"{trial.folder} failed: {failure}", warning=True))
         results = [Run(trial, trial.record(), trial.outcome()) for trial in trials]
         rows = summarise(results)
-        _write(folder, name, results, rows)
+        with artifact.writing(made_from, _FILES, supersedes=True) as work:
+            _write(work, name, results, rows)
+            work.finish()
     return Study(folder, cost, rows, sum(run.outcome.failure is not None for run in results))
 
 
-def _require_extension(folder: Path, trials: Sequence[Trial], force: bool) -> None:
+def _require_extension(artifact: Artifact, runs: Sequence[str], force: bool) -> None:
     """A study may grow. Forcing another into its folder replaces the report, and still keeps every run."""
-    if force:
-        return
-    claim(folder, RECORD, (REPORT, RUNS_CSV, SUMMARY_CSV), force=False)
-    earlier = read_record(folder / RECORD, _Record, 1).reported if (folder / RECORD).exists() else []
-    if dropped := set(earlier) - {trial.folder.name for trial in trials}:
-        raise BadInput(
-            f"{folder} reports on {len(dropped)} run(s) that this study lacks, such as {min(dropped)}.",
+    earlier = artifact.listing()
+    if earlier and not force and (dropped := set(earlier.made_from["runs"]) - set(runs)):
+        raise Stale(
+            f"{artifact.folder} reports on {len(dropped)} run(s) that this study lacks, such as {min(dropped)}.",
             "Choose another --out, or add --force to replace the report; the runs are kept.",
         )
 
 
-def _clear_stale(trials: Sequence[Trial], datasets: dict[str, Dataset], force: bool) -> None:
-    stale = [trial for trial in trials if trial.is_stale(datasets[trial.source.label])]
+def _unfinished(trials: Sequence[Trial], datasets: dict[str, Dataset], force: bool) -> list[Trial]:
+    stale = {trial.folder for trial in trials if trial.is_stale(datasets[trial.source.label])}
     if stale and not force:
-        raise BadInput(
+        raise Stale(
             f"The data or the network's file has changed since {len(stale)} run(s) were trained, such as "
-            f"{stale[0].folder}.",
+            f"{min(stale)}.",
             "Choose another --out, or add --force to train those again.",
         )
-    for trial in stale:
-        with locked(trial.folder):
-            claim(trial.folder, runs.RECORD, runs.OWNED, force=True)
+    return [t for t in trials if t.folder in stale or not t.is_scored_on(datasets[t.source.label])]
 
 
 def work_through(
@@ -135,11 +142,11 @@ def _alone(work: Callable[[Trial], Trial], logs: Path, trial: Trial) -> Trial:
     return trial
 
 
-def _write(folder: Path, name: str, results: Sequence[Run], rows: Sequence[Row]) -> None:
+def _write(work: Work, name: str, results: Sequence[Run], rows: Sequence[Row]) -> None:
     from .page import write_report
     from .sheets import write_runs, write_summary
 
-    write_record(folder / RECORD, _Record([run.trial.folder.name for run in results]))
-    write_runs(folder / RUNS_CSV, results)
-    write_summary(folder / SUMMARY_CSV, rows)
-    write_report(folder / REPORT, name, results, rows)
+    write_record(work.path(RECORD), _Record([run.trial.folder.name for run in results]))
+    write_runs(work.path(RUNS_CSV), results)
+    write_summary(work.path(SUMMARY_CSV), rows)
+    write_report(work.path(REPORT), name, results, rows)

@@ -17,6 +17,7 @@ from .design import short_name
 from .trials import Outcome, Trial
 
 DIVERGED = 2.0  # an RMSE as large as the truth's whole range
+AUTOMATIC = "default model"  # no network was named, so validation chose whether to have one
 BASELINES = (CORE_ALONE, PERSISTENCE)
 
 
@@ -41,7 +42,7 @@ class Run:
             for key, value in variant.grid.items()
             if key != "seed"
         ]
-        return ", ".join(words) or short_name(variant.settings.model)
+        return ", ".join(words) or (short_name(variant.settings.model) if variant.settings.model else AUTOMATIC)
 
     @property
     def varied(self) -> str | None:
@@ -57,12 +58,28 @@ class Run:
         return self.family
 
     @property
+    def model(self) -> str | None:
+        """What made its predictions."""
+        return self.record.blueprint.label if self.record and self.record.blueprint else None
+
+    @property
+    def legend(self) -> str:
+        return label_of([self])
+
+    @property
     def predictions(self) -> tuple[str, ...]:
         return (MODEL, FUTURE_SCALING) if self.trial.variant.settings.recipe == "paper" else (MODEL,)
 
     def scores(self, split: str, prediction: str = MODEL) -> Scores | None:
         scored = self.outcome.evaluation.splits.get(split) if self.outcome.evaluation else None
         return scored.rows.get(prediction) if scored else None
+
+
+def label_of(runs: Sequence[Run]) -> str:
+    """Their shared label, with what they are made of where that is more or less than the network named."""
+    label, named = runs[0].label, runs[0].trial.variant.settings.model
+    models = sorted({run.model for run in runs if run.model})
+    return label if not models or (named and models == [short_name(named)]) else f"{label} ({' or '.join(models)})"
 
 
 @dataclass(frozen=True)
@@ -84,6 +101,7 @@ class Row:
     drift: float | None = None
     paper_rmse: float | None = None
     paper_spectral_similarity: float | None = None
+    earliest_rmse: float | None = None  # from frame 0, given as few frames as the model reads
 
     @property
     def name(self) -> str:
@@ -118,11 +136,9 @@ def status_of(runs: Sequence[Run], split: str, prediction: str) -> str:
 def row_of(runs: Sequence[Run], split: str, prediction: str) -> Row:
     first, baseline = runs[0], prediction in BASELINES
     known: dict[str, Any] = {}
-    if not baseline and not first.varied:
-        place, model = (
-            (first.trial.source.system or "", split),
-            first.trial.variant.settings.model or DEFAULT_MODEL,
-        )
+    model = first.trial.variant.settings.model or DEFAULT_MODEL
+    if not baseline and not first.varied and all(model in (run.model or model) for run in runs):
+        place = (first.trial.source.system or "", split)
         known["paper_rmse"] = printed.RMSE.get(place, {}).get(model)
         known["paper_spectral_similarity"] = printed.SPECTRAL_SIMILARITY.get(place, {}).get(model)
     if scored := [scores for run in runs if (scores := run.scores(split, prediction))]:
@@ -141,10 +157,12 @@ def row_of(runs: Sequence[Run], split: str, prediction: str) -> Row:
             records = [run.record for run in runs if run.record and run.outcome.evaluation]
             known["parameters"] = max(record.parameter_count for record in records)
             if prediction == MODEL:
+                earliest = [s[0].rmse for run in runs if (e := run.outcome.evaluation) and split in e.splits and (s := e.splits[split].starts)]
+                known["earliest_rmse"] = statistics.fmean(_infinite_if_none(earliest)) if earliest else None
                 known["validation_rmse"] = statistics.fmean(
                     _infinite_if_none(r.validation_rmse for r in records)
                 )
-    label, status = prediction if baseline else first.label, status_of(runs, split, prediction)
+    label, status = prediction if baseline else label_of(runs), status_of(runs, split, prediction)
     return Row(first.trial.source.label, split, label, prediction, len(runs), status, **known)
 
 

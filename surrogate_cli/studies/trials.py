@@ -5,19 +5,20 @@ import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from surrogate_fields.artifacts import Artifact, Listing, State
 from surrogate_fields.dataset import Dataset, open_dataset
 from surrogate_fields.errors import SurrogateError
 from surrogate_fields.records import read_record, to_plain, write_record
-from surrogate_fields.checksums import file_checksum
 from surrogate_fields.storage import default_folder
 from surrogate_models.results import Evaluation
+from surrogate_models.run_artifact import RunArtifact
 from surrogate_models.runs import RECORD, RunRecord, read_run
 from surrogate_models.settings import TrainSettings
 
 from .design import Variant, short_name
 from .sources import Source
 
-OUTCOME = "evaluation-study.json"  # a name that the run owns, so that training it afresh removes this too
+OUTCOME = "evaluation-study.json"
 
 
 @dataclass(frozen=True)
@@ -60,33 +61,40 @@ class Trial:
 
     def is_stale(self, dataset: Dataset) -> bool:
         """Whether it holds a model that was trained on other data, or from other code."""
-        record, file = self.record(), (self.variant.settings.model or "").rpartition(":")[0]
-        return (
-            record is not None
-            and record.blueprint is not None
-            and (record.dataset_checksum, record.model_checksum)
-            != (dataset.checksum("train", "valid"), file_checksum(Path(file))[:16] if file else None)
-        )
+        artifact = RunArtifact(self.folder)
+        return artifact.state(artifact.made_from(dataset, self.variant.settings)) is State.STALE
+
+    def keep(self, outcome: Outcome) -> None:
+        artifact = _OutcomeArtifact(self.folder / OUTCOME, part_of=RECORD)
+        with artifact.locked(), artifact.writing({}, supersedes=True) as work:
+            write_record(work.path(), outcome)
+            work.finish()
 
     def fail(self, cause: str) -> None:
-        write_record(self.folder / OUTCOME, Outcome(failure=cause))
+        self.keep(Outcome(failure=cause))
+
+
+class _OutcomeArtifact(Artifact):
+    def recognise(self) -> Listing | None:
+        found = self.path.is_file() and read_record(self.path, Outcome) != Outcome()
+        return Listing({}, {OUTCOME: None}, complete=True) if found else None
 
 
 def run_trial(trial: Trial) -> Trial:
-    if trial.is_scored_on(open_dataset(trial.source.path)):  # a pre-empted task starts its list again
+    """A stale run is trained again: the study has refused that already, unless it was forced."""
+    dataset = open_dataset(trial.source.path)
+    stale = trial.is_stale(dataset)
+    if not stale and trial.is_scored_on(dataset):  # a pre-empted task starts its list again
         return trial
     from surrogate_models import evaluate, train
 
-    (trial.folder / OUTCOME).unlink(missing_ok=True)
     try:
-        run = train(trial.source.path, trial.folder, trial.variant.settings)
-        evaluation = evaluate(
-            run, trial.source.path, splits=trial.source.splits, device=trial.variant.settings.device
-        )
+        run = train(dataset, trial.folder, trial.variant.settings, force=stale)
+        evaluation = evaluate(run, dataset, splits=trial.source.splits, device=trial.variant.settings.device)
     except SurrogateError as error:
         trial.fail(error.cause)
     except Exception as error:  # a user's network may raise anything
         trial.fail(f"{type(error).__name__}: {error}")
     else:
-        write_record(trial.folder / OUTCOME, Outcome(evaluation))
+        trial.keep(Outcome(evaluation))
     return trial

@@ -3,22 +3,20 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import TypeVar, cast
 
 from safetensors import SafetensorError, safe_open
-from surrogate_export.record import Export, read_export
+from surrogate_export.export_artifact import saved_export
+from surrogate_export.record import Export
 from surrogate_fields.dataset import MANIFEST, Dataset, Manifest, open_dataset, read_manifest
 from surrogate_fields.errors import BadInput, SurrogateError
-from surrogate_fields.checksums import file_checksum
-from surrogate_models.results import EVALUATION, Evaluation, read_evaluation
-from surrogate_models.runs import RECORD, WEIGHTS, RunRecord, read_run
+from surrogate_models.results import Evaluation
+from surrogate_models.runs import RECORD, WEIGHTS, RunRecord, find_run, read_run
+from surrogate_models.saved_scores import saved_evaluation
 
 from ..command import explain_failure
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class RunEntry:
     path: Path
     record: RunRecord | None = None  # None where it is damaged
     fault: SurrogateError | None = None
-    evaluation: Evaluation | None = None  # this and the export are None unless they are of today's weights
+    evaluation: Evaluation | None = None  # this and the export are None where they are stale
     export: Export | None = None
 
     @property
@@ -99,44 +97,18 @@ def runs_in(work: Path) -> list[RunEntry]:
 
 def read_run_entry(folder: Path) -> RunEntry:
     try:
-        entry = RunEntry(folder, read_run(folder))
+        entry = RunEntry(folder, read_run(find_run(folder) if (folder / RECORD).is_file() else folder))
         if not entry.has_model:
             return entry
         with safe_open(folder / WEIGHTS, "numpy"):
-            weights = _checksum(folder / WEIGHTS)
+            pass
     except (SurrogateError, OSError, SafetensorError) as error:
         return RunEntry(folder, fault=as_fault(error))
     try:
-        evaluation = _remembered(_evaluation, folder / EVALUATION) if (folder / EVALUATION).exists() else None
-        if evaluation and evaluation.run_checksum == weights:
-            entry = replace(entry, evaluation=evaluation)
-        if (export := read_export(folder)) and export.weights == weights:
-            # The record's path is relative to wherever the export was run.
-            for path in (export.path, folder.parent / export.path.name):
-                if path.is_file() and _checksum(path) == export.checksum[:16]:
-                    return replace(entry, export=replace(export, path=path))
+        entry = replace(entry, evaluation=saved_evaluation(folder))
+        return replace(entry, export=saved_export(folder))
     except (SurrogateError, OSError) as error:
         return replace(entry, fault=as_fault(error))
-    return entry
-
-
-def _checksum(path: Path) -> str:
-    return _remembered(file_checksum, path)[:16]
-
-
-def _evaluation(record: Path) -> Evaluation:
-    return read_evaluation(record.parent)
-
-
-def _remembered(read: Callable[[Path], T], path: Path) -> T:
-    """The folder is scanned at each change of step, so large files are read again only once changed."""
-    status = path.stat()
-    return cast(T, _read_once(read, path, (status.st_ino, status.st_size, status.st_mtime_ns)))
-
-
-@lru_cache(1024)
-def _read_once(read: Callable[[Path], object], path: Path, stamp: object) -> object:
-    return read(path)
 
 
 def first_free(numbered: Callable[[str], Path]) -> Path:

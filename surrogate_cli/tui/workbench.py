@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar
 
-from surrogate_fields.errors import SurrogateError
+from surrogate_fields.errors import Stale, SurrogateError
 from surrogate_fields.events import Note, Progress
 from textual import on
 from textual.app import ComposeResult
@@ -189,7 +189,7 @@ class Workbench(Screen[None]):
         self._show_state()
         if self.step != activity.step and not news:
             self.notify(f"{activity.step.title()} has finished.")
-        if failure and "--force" in failure.cure:
+        if isinstance(failure, Stale):
             self.app.push_screen(ConfirmReplace(failure.cause), partial(self._replace, proposal))
 
     def _replace(self, proposal: Proposal, agreed: bool | None) -> None:

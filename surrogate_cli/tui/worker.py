@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
-from surrogate_fields.errors import SurrogateError
+from surrogate_fields.errors import Stale, SurrogateError
 
 LENGTH = struct.Struct("!Q")  # comes before each message
 GRACE = 1.0  # seconds that an interrupted job has to tidy up
@@ -61,5 +61,6 @@ def serve() -> None:
 
         if (failure := explain_failure(error)) is None:
             raise
-        send(SurrogateError(failure.cause, failure.cure))  # a subclass might live beside torch
+        kind = Stale if isinstance(failure, Stale) else SurrogateError  # another class might live beside torch
+        send(kind(failure.cause, failure.cure))
     os._exit(0)  # unloading torch takes longer than some jobs

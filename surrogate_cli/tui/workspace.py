@@ -1,13 +1,15 @@
 """The work folder, and which dataset and run the five steps are about."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from surrogate_export.record import Export
+from surrogate_fields.artifacts import State
 from surrogate_fields.dataset import Dataset
+from surrogate_fields.errors import BadInput
 from surrogate_fields.storage import default_folder
+from surrogate_models.run_artifact import LEARNT_FROM, RunArtifact
 from surrogate_models.settings import TrainSettings
 
 from .shelf import DatasetEntry, RunEntry, datasets_in, first_free, read_dataset, read_run_entry, runs_in
@@ -48,14 +50,16 @@ class Workspace:
         return self.run.export if self.run else None
 
     def runs_on(self, dataset: Dataset) -> list[RunEntry]:
-        checksum = dataset.checksum(*(split for split in ("train", "valid") if split in dataset.splits))
-        return [
-            entry
-            for entry in self.runs
-            if entry.record
-            and entry.record.dataset_checksum == checksum
-            and same_place(entry.dataset_path, dataset.path)
-        ]
+        try:
+            return [
+                entry
+                for entry in self.runs
+                if entry.record
+                and same_place(entry.dataset_path, dataset.path)
+                and dataset.had_checksum(entry.record.dataset_checksum, *LEARNT_FROM)
+            ]
+        except BadInput:  # it has lost some of its files
+            return []
 
     def choose_dataset(self, path: Path | None) -> None:
         """Its latest run comes with it."""
@@ -98,7 +102,10 @@ class Workspace:
     def place_for_run(self, dataset: Dataset, settings: TrainSettings) -> RunEntry:
         """The run with these settings, or else an empty place."""
         for entry in sorted(self.runs_on(dataset), key=lambda entry: entry.path != self.run_path):
-            if entry.record and replace(entry.record.settings, device=settings.device, replay=()) == settings:
+            artifact = RunArtifact(entry.path)
+            if artifact.state(artifact.made_from(dataset, settings)) in (State.DONE, State.UNFINISHED) or (
+                entry.record and not entry.has_model and entry.record.settings == settings
+            ):
                 return entry
         ours = dataset.path.name == "dataset" and dataset.path.is_relative_to(self.folder)
         home = dataset.path.parent if ours else self.folder / default_folder(dataset.problem.name).name

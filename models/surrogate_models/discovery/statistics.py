@@ -93,7 +93,7 @@ def fit_scaling(scaling: Scaling, data: TrainingData, clips: list[Clip], statist
     if scaling.growing:
         growth = torch.cat([scaling.conditions(windows_of(clip, 2)[0], None) for clip in clips])  # type: ignore[misc]
         least, most = growth.aminmax(dim=0)
-        # A polynomial is trusted only from no growth at all to a little past the growth that was seen.
+        # Relative growth falls towards zero as a rollout goes on.
         scaling.growth_limits[:] = 1.1 * torch.stack([least.clamp_max(0), most.clamp_min(0)])
         low, high = torch.cat([low, least]), torch.cat([high, most])
     scaling.condition_centre[:] = (high + low) / 2

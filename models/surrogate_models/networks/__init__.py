@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeAlias
 
 from surrogate_fields.errors import BadInput
@@ -17,9 +18,18 @@ _IN_MEMORY = "<python>"
 _given: dict[str, NetworkClass] = {}
 
 
-def register(network: NetworkClass) -> str:
-    """The name under which this process can build a class that was handed over in Python."""
-    name = f"{_IN_MEMORY}:{network.__name__}"
+def register(network: NetworkClass | str, name: str | None = None) -> str:
+    """Let this process build a class, or FILE.py:CLASS, that the user has named. Gives the name to build it by.
+
+    A name in a run's files is never enough to run code: only what is registered is built.
+    """
+    if isinstance(network, str):
+        if network in NETWORKS or network.startswith(_IN_MEMORY):
+            return network
+        file, _, attribute = network.rpartition(":")
+        name, network = name or f"{Path(file).resolve()}:{attribute}", load_object(network)
+    assert not isinstance(network, str)
+    name = name or f"{_IN_MEMORY}:{network.__name__}"
     _given[name] = network
     return name
 
@@ -28,14 +38,12 @@ def build_network(model: str, spec: NetworkSpec) -> nn.Module:
     if model in NETWORKS:
         module, name = NETWORKS[model].split(":")
         network: NetworkClass = getattr(importlib.import_module(f"{__name__}.{module}"), name)
-    elif model in _given:
-        network = _given[model]
-    elif model.startswith(_IN_MEMORY):
-        name = model.partition(":")[2]
+        return network(spec)
+    if model not in _given:
+        name = model.rpartition(":")[2]
+        origin = "a class given in Python" if model.startswith(_IN_MEMORY) else "in a file that was not named"
         raise BadInput(
-            f"This run's network, {name}, was a class given in Python.",
-            f"Open it there with `load_run(path, model={name})`, or train with --model FILE.py:{name}.",
+            f"This run's network, {name}, was {origin}.",
+            f"Open it with `load_run(path, model={name})`, or give --model FILE.py:{name}.",
         )
-    else:
-        network = load_object(model)
-    return network(spec)
+    return _given[model](spec)

@@ -28,7 +28,7 @@ class Scaling(nn.Module):
     constant_spread: Tensor
     condition_centre: Tensor
     condition_spread: Tensor
-    growth_limits: Tensor
+    growth_limits: Tensor  # the rates over which a scheduled core is made stable
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
@@ -67,5 +67,5 @@ class Scaling(nn.Module):
         growth = slope / torch.where(mean == 0, 1.0, mean)
         if len(self.growing) < history.shape[2]:
             growth = growth[:, self.growing]
-        growth = torch.minimum(torch.maximum(growth, self.growth_limits[0]), self.growth_limits[1])
+        growth = growth.clamp(-1, 1)  # the ratio has no meaning where a mean passes through zero
         return growth if parameters is None else torch.cat([parameters, growth], 1)

@@ -1,16 +1,19 @@
 """Rounds of updates, each ending in a checkpoint and some in a validation."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from enum import Enum, auto
 from pathlib import Path
 
 import torch
 from surrogate_fields.errors import SurrogateError
 from surrogate_fields.events import Measurement, Note, Preview, Progress, Reporter
+from surrogate_fields.records import write_record
 from torch import nn
 
 from ..recipes.recipe import Recipe
-from ..runs import CHECKPOINT, SNAPSHOTS, WEIGHTS, CurvePoint, RunRecord, write_run
+from ..runs import CHECKPOINT, RECORD, WEIGHTS, CurvePoint, RunRecord, snapshot_name
 from ..settings import Round
 from ..stepper import Stepper
 from ..weights import save_stepper
@@ -27,12 +30,18 @@ class _Diverged(Exception):
     pass
 
 
+class _Trouble(Enum):
+    DIVERGED = auto()
+    OUT_OF_MEMORY = auto()
+
+
 def with_best(record: RunRecord, stepper: Stepper, validation: Validation) -> RunRecord:
     return replace(
         record,
         blueprint=stepper.blueprint,
         parameter_count=sum(parameter.numel() for parameter in stepper.parameters()),
         validation_rmse=validation.rmse,
+        earliest_validation_rmse=validation.earliest_rmse,
         validation_rmse_by_step=tuple(validation.by_step.tolist()),
     )
 
@@ -40,14 +49,15 @@ def with_best(record: RunRecord, stepper: Stepper, validation: Validation) -> Ru
 class Loop:
     def __init__(
         self,
-        folder: Path,
+        path: Callable[[str], Path],
         recipe: Recipe,
         standing: Standing,
         schedule: Schedule,
         team: Team,
         report: Reporter,
     ) -> None:
-        self.folder, self.recipe, self.standing = folder, recipe, standing
+        """`path` says where to write a file of the run, given its name."""
+        self.path, self.recipe, self.standing = path, recipe, standing
         self.schedule, self.team, self.report = schedule, team, report
         self.loss: nn.Module = recipe
         if team.size > 1:
@@ -59,13 +69,19 @@ class Loop:
         while (index := len(self.standing.record.rounds)) < self.schedule.rounds:
             try:
                 steps, loss = self._updates(index)
-            except (_Diverged, torch.OutOfMemoryError) as trouble:
-                good.restore_weights(self.recipe.stepper)
-                good.restore_optimizer(self.recipe.optimizer)
-                self._retreat(trouble)
+            except _Diverged:
+                trouble = _Trouble.DIVERGED
+            except torch.OutOfMemoryError:
+                trouble = _Trouble.OUT_OF_MEMORY
+            else:
+                self._close_round(index, steps, loss)
+                good = self._checkpoint()
                 continue
-            self._close_round(index, steps, loss)
-            good = self._checkpoint()
+            # Only out here has the traceback let go of the failed update's tensors.
+            self._retreat(trouble)
+            self.recipe.optimizer.zero_grad()
+            good.restore_weights(self.recipe.stepper)
+            good.restore_optimizer(self.recipe.optimizer)
         return self.standing.record
 
     def _updates(self, index: int) -> tuple[int, float | None]:
@@ -93,26 +109,30 @@ class Loop:
             if not nn.utils.clip_grad_norm_(
                 recipe.stepper.parameters(), min(recipe.clip, 1e30), foreach=True
             ).isfinite():
+                if step == 0:
+                    raise SurrogateError(
+                        "The loss or its gradient is not finite before any update.",
+                        "Check the data for huge values, and a network of your own for 0/0, log(0) or sqrt(0).",
+                    )
                 raise _Diverged
             recipe.optimizer.step()
             losses.append(loss.item())
             self._show(index, step + 1, losses)
         return len(losses), sum(losses) / len(losses) if losses else None
 
-    def _retreat(self, trouble: Exception) -> None:
-        if isinstance(trouble, _Diverged):
+    def _retreat(self, trouble: _Trouble) -> None:
+        if trouble is _Trouble.DIVERGED:
             self.standing = replace(self.standing, setbacks=self.standing.setbacks + 1)
             if self.standing.setbacks > MOST_SETBACKS:
                 raise SurrogateError(
-                    f"Training diverged {MOST_SETBACKS} times; the best model is kept in {self.folder}.",
-                    "Train again with a lower --learning-rate.",
+                    f"Training diverged {MOST_SETBACKS} times.", "Train again with a lower --learning-rate and --force."
                 )
             self.report(Note("The loss was not finite: back to the last good state, at half the rate.", True))
         elif self.recipe.batch == 1 or self.team.size > 1:
             raise SurrogateError(
                 f"The GPU ran out of memory with a batch of {self.recipe.batch}.",
                 "Lower --batch, use --size small, or thin the grid.",
-            ) from trouble
+            )
         else:
             self.standing = replace(self.standing, batch=self.recipe.batch // 2)
             self.report(
@@ -122,16 +142,26 @@ class Loop:
     def _show(self, index: int, step: int, losses: list[float]) -> None:
         elapsed = self.schedule.elapsed
         if elapsed - self._reported >= REPORT_INTERVAL:
-            self._reported, recent, best = elapsed, losses[-20:], self.standing.record.validation_rmse
-            detail = f"step {step:,}" + (f", best validation RMSE {best:.3g}" if best is not None else "")
+            self._reported, recent = elapsed, losses[-20:]
+            detail = f"step {step:,}{self._scores()}"
             self.report(Measurement("loss", step, sum(recent) / len(recent)))
             self.report(Progress("Training", self.schedule.done(index, len(losses)), 1, detail))
+
+    def _scores(self) -> str:
+        """The best validation RMSE of the model in training, and of the baseline while that is ahead."""
+        record, training = self.standing.record, self.standing.blueprint
+        seen = [point.validation for point in record.curve if point.validation is not None]
+        scores = {training.label: min(seen)} if seen else {}
+        if record.blueprint and record.validation_rmse is not None:
+            scores[record.blueprint.label] = record.validation_rmse
+        listed = ", ".join(f"{label} {rmse:.3g}" for label, rmse in scores.items())
+        return listed and f"; validation RMSE: {listed}"
 
     def _close_round(self, index: int, steps: int, loss: float | None) -> None:
         validates, step = self.team.agree(self.schedule.validates(index)), self.standing.record.steps + steps
         rmse = self._validate(step) if validates and self.team.leads else None
         if self.team.leads and falls_on(index, self.schedule.rounds, self.recipe.settings.snapshots):
-            save_stepper(self.folder / SNAPSHOTS / f"{step:09d}.safetensors", self.recipe.stepper)
+            save_stepper(self.path(snapshot_name(step)), self.recipe.stepper)
         record = self.standing.record
         record = replace(
             record,
@@ -146,7 +176,7 @@ class Loop:
         validation = self.recipe.data.validate(stepper)
         merit, best = self.recipe.merit(validation), self.standing.best_merit
         if best is None or merit < best:
-            save_stepper(self.folder / WEIGHTS, stepper)
+            save_stepper(self.path(WEIGHTS), stepper)
             record = with_best(self.standing.record, stepper, validation)
             self.standing = replace(
                 self.standing, record=record, best_merit=merit if math.isfinite(merit) else None
@@ -159,6 +189,6 @@ class Loop:
     def _checkpoint(self) -> Checkpoint:
         checkpoint = Checkpoint.of(self.standing, self.recipe.stepper, self.recipe.optimizer)
         if self.team.leads:
-            checkpoint.write(self.folder / CHECKPOINT)
-            write_run(self.folder, self.standing.record)
+            checkpoint.write(self.path(CHECKPOINT))
+            write_record(self.path(RECORD), self.standing.record)
         return checkpoint

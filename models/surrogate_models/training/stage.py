@@ -1,18 +1,20 @@
 """The training stage: begin a run folder, go on with one, or find that it is done."""
 
+import math
 import os
-from contextlib import nullcontext
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
+from surrogate_fields.artifacts import Work
 from surrogate_fields.dataset import Dataset, open_dataset
 from surrogate_fields.errors import BadInput
 from surrogate_fields.events import Note, Preview, Progress, Reporter, silent
-from surrogate_fields.records import package_versions, to_plain
-from surrogate_fields.checksums import file_checksum
-from surrogate_fields.storage import default_folder, locked
+from surrogate_fields.records import package_versions, write_record
+from surrogate_fields.storage import default_folder
 
 from ..blueprint import Blueprint
 from ..devices import choose_device, describe
@@ -21,13 +23,14 @@ from ..loading import Run, load_run
 from ..networks import register
 from ..recipes import RECIPES
 from ..results import CORE_ALONE, PERSISTENCE
-from ..runs import CHECKPOINT, CORE, OWNED, RECORD, WEIGHTS, RunRecord, read_run, write_run
+from ..run_artifact import RunArtifact, model_checksum
+from ..runs import CHECKPOINT, CORE, RECORD, WEIGHTS, RunRecord, read_run
 from ..settings import TrainSettings
 from ..stepper import Stepper
 from ..weights import save_stepper
 from . import schedule
 from .checkpoint import Checkpoint, Standing
-from .data import TrainingData
+from .data import TrainingData, Validation
 from .loop import Loop, with_best
 from .team import Team, joined
 
@@ -47,18 +50,20 @@ def train(
     began = schedule.clock()
     if callable(overrides.get("model")):
         overrides["model"] = register(overrides["model"])
-    settings, model_checksum = _pin_model_file(replace(settings or TrainSettings(), **overrides))
+    settings = replace(settings or TrainSettings(), **overrides)
+    settings = replace(settings, model=settings.model and register(settings.model))
     dataset = open_dataset(dataset)
     folder = Path(out) if out else default_folder(dataset.problem.name) / "run"
-    with joined(settings.device) as team:
-        device = choose_device(settings.device)
+    artifact = RunArtifact(folder)
+    with joined(settings.device) as team, ExitStack() as stack:
         report = report if team.leads else silent
+        device = choose_device(settings.device, report)
         data = TrainingData(dataset, settings, device)
         record = RunRecord(
             settings=settings,
             dataset=os.path.relpath(dataset.path.resolve(), folder.resolve()),
-            dataset_checksum=dataset.checksum("train", "valid"),
-            model_checksum=model_checksum,
+            dataset_checksum=artifact.data_checksum(dataset),
+            model_checksum=model_checksum(settings),
             versions=package_versions("torch", "numpy"),
             device=describe(device),
             threads=torch.get_num_threads(),
@@ -66,123 +71,132 @@ def train(
             training_simulations=len(data.simulations),
             validation_simulations=sum(len(cases.truth) for cases in data.validation_cases),
         )
-        with locked(folder) if team.leads else nullcontext():
-            if team.agree(team.leads and _is_finished(folder, record, force)):
-                report(Note(f"{folder} is already trained."))
-            else:
-                why = ", as torch finds no GPU" if settings.device == "auto" and device.type == "cpu" else ""
-                report(
-                    Note(f"Training on {len(data.simulations)} simulations with the {record.device}{why}.")
-                )
-                _train(folder, record, data, team, began, report)
-            if team.leads:
-                (folder / CHECKPOINT).unlink(missing_ok=True)
-            team.agree(True)
+        work = None
+        if team.leads:
+            stack.enter_context(artifact.locked())
+            names = (WEIGHTS, CORE, CHECKPOINT)
+            work = stack.enter_context(artifact.writing(artifact.made_from(dataset, settings), names, force))
+        place, finished = team.agree(work and (work.folder, _begin(work, record))) or (folder, False)
+        if finished:
+            report(Note(f"{folder} is already trained."))
+        else:
+            why = ", as torch finds no GPU" if settings.device == "auto" and not torch.cuda.is_available() else ""
+            report(Note(f"Training on {len(data.simulations)} simulations with the {record.device}{why}."))
+            _train(place, work.path if work else place.joinpath, record, data, team, began, report)
+        if work:
+            (work.folder / CHECKPOINT).unlink(missing_ok=True)
+            work.finish()
+        team.agree(True)
     return load_run(folder)
 
 
-def _pin_model_file(settings: TrainSettings) -> tuple[TrainSettings, str | None]:
-    """A user's network is recorded by its full path, and by a checksum that tells when it has changed."""
-    file, _, name = (settings.model or "").rpartition(":")
-    if not Path(file).is_file():
-        return settings, None
-    return replace(settings, model=f"{Path(file).resolve()}:{name}"), file_checksum(Path(file))[:16]
-
-
-def _identity(record: RunRecord) -> dict[str, Any]:
-    settings: dict[str, Any] = to_plain(replace(record.settings, device="auto", replay=()))
-    return settings | {
-        "the data's checksum": record.dataset_checksum,
-        "the model file": record.model_checksum,
-    }
-
-
-def _is_finished(folder: Path, record: RunRecord, force: bool) -> bool:
-    claim(folder, RECORD, OWNED, force)
-    if (folder / RECORD).exists():
-        earlier = read_run(folder)
-        if earlier.blueprint is not None or earlier.rounds:
-            require_same(folder, _identity(earlier), _identity(record))
-            return earlier.complete
-        claim(folder, RECORD, OWNED, force=True)  # it failed or was stopped before it had anything to lose
-    write_run(folder, record)
+def _begin(work: Work, record: RunRecord) -> bool:
+    """Write the record of a new run. Gives whether there is one already, and it is finished."""
+    if work.path().exists():
+        return read_run(work.folder).complete
+    write_record(work.path(), record)
     return False
 
 
 def _train(
-    folder: Path, record: RunRecord, data: TrainingData, team: Team, began: float, report: Reporter
+    folder: Path,
+    path: Callable[[str], Path],
+    record: RunRecord,
+    data: TrainingData,
+    team: Team,
+    began: float,
+    report: Reporter,
 ) -> None:
-    settings = record.settings
+    """`path` lists a file of the run, and says where to write it."""
+    settings, checkpoint = record.settings, None
     torch.manual_seed(settings.seed)
-    checkpoint, stepper = None, None
     if team.agree((folder / CHECKPOINT).exists()):
         checkpoint = Checkpoint.read(folder / CHECKPOINT)
-        standing, record = checkpoint.standing, checkpoint.standing.record
-        stepper = Stepper(standing.blueprint)
+        standing = _resumed(checkpoint.standing, record)
+        stepper: Stepper | None = Stepper(standing.blueprint)
+        assert stepper is not None
         checkpoint.restore_weights(stepper)
-        began -= record.seconds
+        record, began = standing.record, began - standing.record.seconds
         report(Note(f"Going on from step {record.steps:,}."))
     else:
         report(Progress("Training", 0, 1, "studying the data"))
-        stepper, record = _design(folder, record, data, team, report)
+        stepper, record, to_beat = _design(path, record, data, team, report)
+        if stepper is not None:
+            standing = Standing(record, stepper.blueprint, to_beat)
 
     if stepper is not None:
         recipe = RECIPES[settings.recipe](stepper.to(data.device), data, settings)
-        _require_contract(stepper, data)
         if checkpoint:
             checkpoint.restore_optimizer(recipe.optimizer)
-        else:
-            to_beat = None if record.validation_rmse is None else WORTH_ITS_COST * record.validation_rmse
-            standing = Standing(record, stepper.blueprint, to_beat)
         if settings.compile and stepper.learned:
             stepper.learned.network.compile()
-        record = Loop(
-            folder, recipe, standing, schedule.Schedule(settings, recipe, began), team, report
-        ).run()
-        if record.blueprint and record.blueprint.network is None:
-            finding = (
-                "The network did not beat the baseline on validation, so it is left out. More time may help."
-            )
+        record = Loop(path, recipe, standing, schedule.Schedule(settings, recipe, began), team, report).run()
+        if finding := _shortfall(record, stepper.blueprint):
             report(Note(finding, warning=True))
             record = replace(record, findings=(*record.findings, finding))
-    report(Progress("Training", 1, 1, f"validation RMSE {record.validation_rmse or 0:.3g}"))
+    label = record.blueprint.label if record.blueprint else ""
+    report(Progress("Training", 1, 1, f"validation RMSE: {label} {record.validation_rmse or 0:.3g}"))
     if team.leads:
-        write_run(folder, replace(record, complete=True, seconds=schedule.clock() - began))
+        write_record(path(RECORD), replace(record, complete=True, seconds=schedule.clock() - began))
+
+
+def _resumed(standing: Standing, now: RunRecord) -> Standing:
+    """The dataset and a network's file may have moved since, and the format may be newer."""
+    plan = standing.blueprint.network
+    if plan and now.settings.model and plan.model != now.settings.model:
+        register(now.settings.model, plan.model)
+    record = replace(standing.record, dataset=now.dataset, format_version=now.format_version)
+    return replace(standing, record=record)
+
+
+def _shortfall(record: RunRecord, trained: Blueprint) -> str | None:
+    """What to say if the network did not earn its place."""
+    kept = record.blueprint
+    if kept and kept.network is None:
+        return (
+            f"{trained.label} did not beat {kept.label} on validation, so the model is {kept.label} alone. "
+            "More time may help."
+        )
+    rmse = math.inf if record.validation_rmse is None else record.validation_rmse
+    ahead = [name for name, other in record.baselines.items() if other is not None and other < WORTH_ITS_COST * rmse]
+    if kept and ahead:
+        return f"On validation, {kept.label} is behind {ahead[0]}. More time may help."
+    return None
 
 
 def _design(
-    folder: Path, record: RunRecord, data: TrainingData, team: Team, report: Reporter
-) -> tuple[Stepper | None, RunRecord]:
-    """The stepper to train. Until it does better, the run holds the better baseline."""
+    path: Callable[[str], Path], record: RunRecord, data: TrainingData, team: Team, report: Reporter
+) -> tuple[Stepper | None, RunRecord, float | None]:
+    """The stepper to train, and the selection metric to beat. Until it does, the run holds a baseline."""
     settings, recipe = record.settings, RECIPES[record.settings.recipe]
     survey = Survey(data, settings, report)
-    stepper, core, baselines = (
-        recipe.design(survey, settings),
-        survey.core,
-        {PERSISTENCE: survey.persistence.rmse},
-    )
+    stepper, baselines = recipe.design(survey, settings), {PERSISTENCE: survey.persistence.rmse}
+    if stepper is not None:
+        _require_contract(stepper.to(data.device), data)
     if survey.linear_core:
         baselines[CORE_ALONE] = survey.linear_core.validation.rmse
         if team.leads:
-            save_stepper(folder / CORE, survey.linear_core.stepper)
+            save_stepper(path(CORE), survey.linear_core.stepper)
     noise = tuple(survey.statistics.noise.tolist())
     record = replace(record, findings=tuple(survey.findings), noise=noise, baselines=dict(baselines))
     # A model that the user named is what they get, however it does: comparisons depend on that.
-    if recipe.may_fall_back and settings.model is None:
-        if core and "core" not in settings.without and core.validation.rmse <= survey.persistence.rmse:
-            baseline, validation = core.stepper, core.validation
-        else:
-            baseline = Stepper(Blueprint(data.problem, 1, (None,) * len(data.problem.fields), bounded=False))
-            validation = survey.persistence
-        record = with_best(record, baseline, validation)
-        report(
-            Preview(
-                validation.truth, validation.prediction, f"step {len(validation.by_step)}, no network yet"
-            )
-        )
-        if team.leads:
-            save_stepper(folder / WEIGHTS, baseline)
-    return stepper, record
+    candidates = _baselines(survey, settings) if recipe.may_fall_back and settings.model is None else []
+    if not candidates:
+        return stepper, record, None
+    baseline, validation = min(candidates, key=lambda candidate: candidate[1].selection_metric)
+    label = f"step {len(validation.by_step)}, {baseline.blueprint.label}"
+    report(Preview(validation.truth, validation.prediction, label))
+    if team.leads:
+        save_stepper(path(WEIGHTS), baseline)
+    return stepper, with_best(record, baseline, validation), WORTH_ITS_COST * validation.selection_metric
+
+
+def _baselines(survey: Survey, settings: TrainSettings) -> list[tuple[Stepper, Validation]]:
+    """Those that could be the model: one that would ignore a constant or a parameter cannot."""
+    problem, core = survey.data.problem, None if "core" in settings.without else survey.core
+    persistence = Stepper(Blueprint(problem, 1, (None,) * len(problem.fields), bounded=False))
+    found = [*([(core.stepper, core.validation)] if core else []), (persistence, survey.persistence)]
+    return [candidate for candidate in found if not candidate[0].blueprint.ignored_inputs]
 
 
 @torch.no_grad()

@@ -1,0 +1,113 @@
+"""A run under the artifact rule. It needs no torch, so that anything can ask whether a run is done."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from surrogate_fields.artifacts import Artifact, Listing
+from surrogate_fields.checksums import combined, file_checksum
+from surrogate_fields.dataset import Dataset
+from surrogate_fields.errors import BadInput, Damaged
+from surrogate_fields.records import to_plain
+from surrogate_fields.user_code import has_checksum, trusted_file
+
+from .results import CORE_ALONE
+from .runs import CHECKPOINT, CORE, RECORD, WEIGHTS, RunRecord, read_run
+from .settings import TrainSettings
+from .tensor_files import read_arrays
+
+LEARNT_FROM = ("train", "valid")
+
+
+def _made_from(settings: TrainSettings, data: str, model_file: str | None) -> dict[str, Any]:
+    """A network's file may move; its checksum says if it changed."""
+    model = settings.model and Path(settings.model).name
+    chosen: dict[str, Any] = to_plain(replace(settings, model=model, device="auto", replay=()))
+    rounds = combined(map(repr, settings.replay))[:16] if settings.replay else None
+    return chosen | {"the data's checksum": data, "the model file": model_file, "the rounds repeated": rounds}
+
+
+def model_checksum(settings: TrainSettings) -> str | None:
+    """Of the user's own network file."""
+    file = Path((settings.model or "").rpartition(":")[0])
+    return file_checksum(file)[:16] if file.is_file() else None
+
+
+def network_of(run: Path, record: RunRecord, named: str | None = None) -> str | None:
+    """The FILE.py:CLASS that may be run for this run: its own, unchanged, and named now or before by this user."""
+    recorded, checksum = record.settings.model or "", record.model_checksum
+    name = recorded.rpartition(":")[2]
+    if named is None:
+        cure = f"Read that file, and if you want it run, name it once with `--model FILE.py:{name}`."
+        return checksum and f"{trusted_file(recorded, checksum, cure)}:{name}"
+    file, _, attribute = named.rpartition(":")
+    if attribute != name or (checksum and not has_checksum(Path(file), checksum)):
+        raise BadInput(
+            f"{named} is not the network that {run} was trained with, or its file has changed.",
+            f"Name {Path(recorded).name or 'no --model'} as it was, or train again with --force.",
+        )
+    return named
+
+
+class RunArtifact(Artifact):
+    grows_in_place = True
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder / RECORD)
+
+    def data_checksum(self, dataset: Dataset) -> str:
+        """As the run here recorded it, if that is of the same values."""
+        recorded = (listing := self.listing()) and listing.made_from["the data's checksum"]
+        same = recorded and dataset.had_checksum(recorded, *LEARNT_FROM)
+        return str(recorded) if same else dataset.checksum(*LEARNT_FROM)
+
+    def made_from(self, dataset: Dataset, settings: TrainSettings) -> dict[str, Any]:
+        return _made_from(settings, self.data_checksum(dataset), model_checksum(settings))
+
+    def recognise(self) -> Listing | None:
+        if not self.path.is_file():
+            return None
+        record = read_run(self.folder)
+        made_from = _made_from(record.settings, record.dataset_checksum, record.model_checksum)
+        names = [RECORD, *_tensor_files(record), *record.snapshots.values()]
+        names += self._results_of_format_1() if record.format_version == 1 else ()
+        return Listing(made_from, dict.fromkeys(names), record.complete)
+
+    def _results_of_format_1(self) -> Iterator[str]:
+        """Scores and the export's record, which have no listings of their own to say that they go with it."""
+        for path in (*self.folder.glob("evaluation*.json"), self.folder / "export.json"):
+            with suppress(OSError, ValueError, AttributeError):
+                record = json.loads(path.read_bytes())
+                if record.keys() >= {"run_checksum", "examples"}:
+                    yield from (path.name, record["examples"])
+                elif record.keys() >= {"weights", "step_difference"} or record.keys() == {"evaluation", "failure"}:
+                    yield path.name
+
+    def damage(self, folder: Path) -> str | None:
+        try:
+            record = read_run(folder)
+            for name in _tensor_files(record):
+                if (folder / name).exists() or name == WEIGHTS:
+                    read_arrays(folder / name)
+        except Damaged as error:
+            return error.cause.rstrip(".")
+        except FileNotFoundError:
+            return f"{folder / RECORD} is missing"
+        return None
+
+    def has_progress(self, folder: Path, listing: Listing) -> bool:
+        try:
+            record = read_run(folder)
+        except FileNotFoundError:
+            return any((folder / name).exists() for name in listing.files)
+        except Damaged:
+            return True
+        return bool(record.blueprint or record.rounds)
+
+
+def _tensor_files(record: RunRecord) -> list[str]:
+    held = {WEIGHTS: record.blueprint, CORE: CORE_ALONE in record.baselines, CHECKPOINT: not record.complete}
+    return [name for name, is_held in held.items() if is_held]

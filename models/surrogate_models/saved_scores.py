@@ -1,0 +1,44 @@
+"""A run's scores under the artifact rule. Commands, the workflow and the TUI all ask here."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from surrogate_fields.artifacts import Artifact, Listing, State
+from surrogate_fields.checksums import file_checksum
+from surrogate_fields.dataset import open_dataset
+from surrogate_fields.errors import BadInput
+from surrogate_fields.records import read_record
+
+from .results import EVALUATION, FORMAT_VERSION, Evaluation, read_evaluation
+from .runs import RECORD, WEIGHTS, read_run
+
+
+def made_from(weights: str, data: str, version: int = FORMAT_VERSION) -> dict[str, Any]:
+    return {"the weights": weights, "the scored data": data, "the format": version}
+
+
+class EvaluationArtifact(Artifact):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, part_of=RECORD)
+
+    def recognise(self) -> Listing | None:
+        if not self.path.is_file():
+            return None
+        found = read_record(self.path, Evaluation, FORMAT_VERSION)
+        inputs = made_from(found.run_checksum, found.dataset_checksum, found.format_version)
+        return Listing(inputs, dict.fromkeys((self.path.name, found.examples)), complete=True)
+
+
+def saved_evaluation(run: Path) -> Evaluation | None:
+    """The run's scores on its own dataset, unless its weights or the scored data have changed since."""
+    with suppress(BadInput, OSError):
+        scores, weights = read_evaluation(run), file_checksum(run / WEIGHTS)[:16]
+        data = run / read_run(run).dataset
+        if data.exists():
+            dataset = open_dataset(data)
+            inputs = made_from(weights, dataset.checksum(*dataset.scored_splits))
+        else:  # a run that was copied without its data cannot be scored again
+            inputs = made_from(weights, scores.dataset_checksum, scores.format_version)
+        return scores if EvaluationArtifact(run / EVALUATION).state(inputs) is State.DONE else None
+    return None
