@@ -15,12 +15,14 @@ from .errors import BadInput
 
 LARGEST_TABLE = 2**24  # bytes
 _LABEL = re.compile(
-    r"|#|unnamed: 0|(sim|simulation|run|case|sample|trajectory|file|folder|path|name|id|index)"
-    r"([ _-]?(name|id|index|number|no\.?|#))?"
+    r"|#|unnamed: 0|(sim|simulation|run|case|sample|trajectory|file|folder|path|name|id|index"
+    r"|idx|traj|trial|experiment|member|reali[sz]ation|dir|directory|label)"
+    r"([ _-]?(name|path|id|index|idx|number|num|nr\.?|no\.?|#))?"
 )
 _REMARK = re.compile(r"notes?|comments?|remarks?|description|date|seed")
 _ASIDE = re.compile(r"#\s|#$|```|(totals?|sum|mean|average):?$", re.I)
 _BAD_NUMBER = re.compile(r"^(nan|n/a|#n/a|#\S+[!?])$|^\w+ \d\.\d+$", re.I)
+_PATH = re.compile(r"^[.~]*[/\\]|\.[a-z]{2}\w*$", re.I)
 _FULL_WIDTH = {0xFEE0 + code: code for code in range(33, 127)}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 
@@ -29,7 +31,11 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 class Table:
     names: tuple[str, ...]
     values: Array  # float64 (row, parameter)
-    labels: tuple[str, ...]  # what each row calls its simulation, if the table has such a column
+    labels: dict[str, tuple[str, ...]]  # by heading, the columns that may say which simulation a row is for
+
+
+def is_label_heading(heading: str) -> bool:
+    return bool(_LABEL.fullmatch(heading.casefold()))
 
 
 def read_parameters(path: str | Path, names: Sequence[str]) -> Array:
@@ -48,7 +54,7 @@ def read_parameters(path: str | Path, names: Sequence[str]) -> Array:
 
 def read_table(path: str | Path) -> Table:
     header, rows = _header_and_rows(Path(path))
-    numeric, labels = {}, []
+    numeric, labels = {}, {}
     certain = (cell for row in rows.values() for cell in row if not _GROUPED.fullmatch(cell))
     commas = any(re.fullmatch(r"[-−+]?[\d. ]*,\d+(e[-+]?\d+)?%?", cell, re.I) for cell in certain)
     for column, name in enumerate(header):
@@ -57,10 +63,10 @@ def read_table(path: str | Path) -> Table:
             continue
         if _REMARK.fullmatch(name.casefold()):
             continue
-        if _LABEL.fullmatch(name.casefold()) or all(map(_is_name, cells.values())):
-            labels.append(tuple(cells.values()))
-        elif name in numeric:
+        if name in numeric or (name and name in labels):
             raise BadInput(f"{path} has two columns called '{name}'.", "Rename or remove one.")
+        if is_label_heading(name) or all(_is_name(cell) or _PATH.search(cell) for cell in cells.values()):
+            labels[f"column {column + 1}" if name in labels else name] = tuple(cells.values())
         else:
             numeric[name] = _numbers(cells, name, path, commas)
     if not numeric:
@@ -68,10 +74,13 @@ def read_table(path: str | Path) -> Table:
             f"{path} has no column of numbers.", "Give each parameter a column, with its name on top."
         )
     values = np.array(list(numeric.values())).T
-    words = [column for column in labels if not all(cell.isdecimal() for cell in column)]
-    counters = [[int(cell) for cell in column] for column in labels if column not in words]
+    counters = [list(map(int, column)) for column in labels.values() if all(map(str.isdecimal, column))]
     order = np.argsort(counters[0], kind="stable") if counters else np.arange(len(values))
-    return Table(tuple(numeric), values[order], tuple(words[0][row] for row in order) if words else ())
+    return Table(
+        tuple(numeric),
+        values[order],
+        {name: tuple(column[row] for row in order) for name, column in labels.items()},
+    )
 
 
 def _header_and_rows(path: Path) -> tuple[list[str], dict[int, list[str]]]:

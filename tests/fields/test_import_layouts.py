@@ -8,23 +8,15 @@ import numpy as np
 import pytest
 import scipy.io
 import xarray
+from fields.layout_files import T, X, Y, scrambled_mesh, write_hdf5, write_well
 from numpy.testing import assert_allclose, assert_array_equal
 from surrogate_fields import BadInput, import_files, is_dataset, open_dataset
 from toys import drifting_heat
-
-X, Y, T = np.arange(20) * 0.5, np.arange(24) * 0.25, np.arange(10) * 0.1
 
 
 def flat(*fields):
     """Arrays shaped (..., x, y) as (frame, field, x, y)."""
     return np.stack([field.reshape(-1, *field.shape[-2:]) for field in fields], axis=1)
-
-
-def write_hdf5(path, arrays, **attributes):
-    with h5py.File(path, "w") as file:
-        file.update(arrays)
-        file.attrs.update(attributes)
-    return path
 
 
 def write_matlab_73(path, arrays):
@@ -184,28 +176,6 @@ def test_pypde_reads_nested_json_and_ignores_spare_frames(tmp_path, heat, import
     assert "CylindricalSymGrid" in refusal(write(shape=[20, 24], **{"class": "CylindricalSymGrid"}))
 
 
-def write_well(path, heat, viscosities):
-    def field(name, values, sample=True, time=True, dims=(True, True)):
-        file[name] = values
-        file[name].attrs.update(sample_varying=sample, time_varying=time, dim_varying=dims)
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with h5py.File(path, "w") as file:
-        file.attrs.update(grid_type="cartesian", n_trajectories=len(heat))
-        file.update({"dimensions/time": T, "dimensions/x": X, "dimensions/y": Y})
-        file["dimensions"].attrs["spatial_dims"] = ["x", "y"]
-        field("t1_fields/w", np.stack([heat, -heat], axis=-1))
-        field("t0_fields/height", Y, sample=False, time=False, dims=(False, True))
-        field("scalars/nu", viscosities, time=False)
-        file.create_group("t2_fields")
-        for rank, names in enumerate((["height"], ["w"], [])):
-            file[f"t{rank}_fields"].attrs["field_names"] = names
-        for axis, kind in (("x", "PERIODIC"), ("y", "wall")):
-            file.create_group(f"boundary_conditions/{axis}").attrs.update(
-                bc_type=kind, associated_dims=[axis]
-            )
-
-
 def test_the_well_opens_in_place_as_it_imports(tmp_path, heat):
     folder = tmp_path / "well"
     for split, rows in (("train", [0, 1]), ("valid", [2]), ("test", [3]), ("ood-thin", [0])):
@@ -226,11 +196,6 @@ def test_the_well_opens_in_place_as_it_imports(tmp_path, heat):
     with pytest.raises(BadInput, match=r"'w_y' is nan at frame 4, point \(5, 6\)"):
         open_dataset(folder)["test"][0].read(2)
     assert not is_dataset(folder / "data")
-
-
-def scrambled_mesh():
-    order = np.random.default_rng(0).permutation(480)
-    return np.stack(np.meshgrid(X, Y, [0.0], indexing="ij"), -1).reshape(-1, 3)[order], order
 
 
 def test_fenics_xdmf_with_a_collection_for_each_function(tmp_path, heat, imported):

@@ -7,9 +7,10 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import BadInput
-from .axes import Order, guess_axes
+from .axes import guess_axes
 from .contents import Contents, Index, Variable, decoding
 from .settings import ImportSettings
+from .shapes import NOT_2D, Order
 
 
 class Arranger:
@@ -85,10 +86,11 @@ class Arranger:
             return variable
         order = given or self.guessed.get(rank) or self._guess(variable, contents)
         if len(order) != rank:
+            cure = "Give --axes one name for each axis, and leave out files that hold something else."
             raise BadInput(
                 f"'{variable.name}' in {contents.origin} has shape {variable.shape}, which does not "
                 f"match the axes {','.join(order)}.",
-                "Give --axes one name for each axis, and leave out files that hold something else.",
+                f"{cure} {NOT_2D}" if rank > len(order) else cure,
             )
         return replace(variable, axes=order)
 

@@ -1,133 +1,136 @@
-"""Which axis of a bare array is which, where its shape and its values make that plain."""
+"""Which axis of a bare array is which, where its shape, its values and other arrays make that plain."""
 
 import math
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 
 from ..arrays import Array
 from ..errors import BadInput
+from ..fill_values import find_fill_value
 from ..problem import LARGEST_SIDE, SMALLEST_SIDE
 from .contents import Contents, Variable
+from .evidence import Clue, clues, third_coordinate
 from .seams import BROKEN, CONTINUOUS, SMOOTH, roughness, seam_ratio
+from .series import FEWEST_FRAMES
 from .settings import ImportSettings
+from .shapes import NOT_2D, USUAL, Order, Shape, as_options, impossible, possible, small_enough
+from .splits import tested_part
 
-Order: TypeAlias = tuple[str, ...]
-
-FEWEST_FRAMES = 3
-MOST_GUESSED_FIELDS = 8
-USUAL = (
-    *("time x y", "x y time"),
-    *("sim time x y", "time field x y", "time x y field", "sim x y time"),
-    *("sim time field x y", "sim time x y field", "sim x y time field"),
-)
-RARE = (
-    "x y time sim",
-    "time x y sim",
-    "time sim x y",
-    "sim field time x y",
-    "time sim field x y",
-    "x y field time sim",
-)
+_NOTHING = (0, ())  # left out
+_UNLIKE_SIZES = 100  # simulations of one system are seldom this many times each other's size
 
 
 def guess_axes(variable: Variable, contents: Contents, settings: ImportSettings) -> Order:
-    subject = f"'{variable.name}' in {contents.origin} has shape {variable.shape}"
-    usual, rare = (_possible(variable, contents, settings, orders) for orders in (USUAL, RARE))
-    if not any(_fits(variable, order, settings) for order in usual + rare):
-        raise _impossible(variable, subject, settings)
-    lines = [_lines(variable, axis) for axis in range(len(variable.shape))]
+    shape = variable.shape
+    subject = f"'{variable.name}' in {contents.origin} has shape {shape}"
+    orders = possible(shape, settings)
+    if not any(small_enough(shape, order, settings) for order in orders):
+        raise impossible(subject, shape, settings)
+    evidence = [clue for clue in clues(variable, contents, settings) if any(map(clue.fits, orders))]
+    allowed = [order for order in orders if all(clue.fits(order) for clue in evidence if clue.firm)]
+    lines = [_Lines(variable, axis) for axis in range(len(shape))]
+    # Each order is judged without what it would make test data, and must then come out as the only one.
+    parts = {order: tested_part(dict(zip(order, shape, strict=True)), settings) for order in allowed}
+    verdicts = {
+        part: _judge(allowed, shape, [along.without(*part) for along in lines], evidence, settings)
+        for part in {*parts.values(), _NOTHING}
+    }
+    confirmed = [order for order in allowed if verdicts[parts[order]][1] == [order]]
+    rivals = [order for order in verdicts[_NOTHING][1] if order in verdicts[parts[order]][1]]
+    if not confirmed or len({*confirmed, *rivals}) > 1:
+        plausible = [order for order in allowed if order in verdicts[parts[order]][0]]
+        usual = possible(shape, settings, USUAL)
+        beside = ", ".join(clue.name for clue in evidence if not all(map(clue.fits, orders)))
+        short = len(shape) < 5 and any(
+            o[-1] == "y" and o not in usual for o in possible(shape, settings, USUAL, frames=0)
+        )
+        raise BadInput(
+            f"{subject}, and its values{beside and f' and {beside}'} do not make plain which axis is which.",
+            f"Add {as_options(plausible if len(plausible) > 1 else usual or orders)}, or whichever order it "
+            f"has. {f'A simulation needs {FEWEST_FRAMES} frames or more. ' * short}{NOT_2D}",
+        )
+    (order,) = confirmed
+    if name := third_coordinate(variable, contents, order):
+        raise BadInput(
+            f"{subject}, and '{name}' beside it suggests a 3D grid.",
+            f"If '{name}' is no coordinate, add {as_options([order])}. {NOT_2D}",
+        )
+    if order[0] == "sim" and "field" not in order and _are_unlike(lines[0].without(*_NOTHING)):
+        raise BadInput(
+            f"{subject}, and the entries of its first axis differ in size as fields do.",
+            f"Add {as_options([('field', *order[1:]), order])}.",
+        )
+    return order
+
+
+class _Lines:
+    """Some hundreds of lines along an axis; of a long axis, only both ends."""
+
+    def __init__(self, variable: Variable, axis: int) -> None:
+        outer = len(variable.shape) - 2  # few places along these: each is another seek
+        counts = [24 if outer == 1 else 5] * outer + [24, 24]
+        strides = [-(-length // count) for length, count in zip(variable.shape, counts, strict=True)]
+        index = [slice(stride // 2, None, stride) for stride in strides]
+        parts = [np.s_[:128], np.s_[-128:]] if variable.shape[axis] > LARGEST_SIDE + 1 else [np.s_[:]]
+        self.axis = axis
+        self.values = np.concatenate(
+            [variable.read((*index[:axis], p, *index[axis + 1 :])) for p in parts], axis
+        )
+        self.places = [np.arange(length)[part] for length, part in zip(variable.shape, index, strict=True)]
+        self.places[axis] = np.concatenate([np.arange(variable.shape[axis])[part] for part in parts])
+
+    def without(self, axis: int, places: Sequence[int]) -> Array:
+        """The lines as (position, line), leaving out these places along an axis."""
+        kept = ~np.isin(self.places[axis], places)
+        kept[0] = True
+        values = np.moveaxis(self.values.compress(kept, axis), self.axis, 0)
+        lines = values.reshape(len(values), -1).astype(np.float64)
+        # Missing data, or a value that blew up, would drown the rest. It is refused later, with its place.
+        while fill := find_fill_value(lines[:, None]):
+            lines[lines == lines[:, None][fill]] = np.nan
+        if not (finite := np.isfinite(lines)).all():
+            lines[~finite] = np.median(lines[finite]) if finite.any() else 0
+        if (
+            np.ptp(lines) < 1e-4 * np.abs(lines).max()
+        ):  # an offset would make the variation look like rounding
+            lines -= np.median(lines)
+        wild = 10 * np.quantile(np.abs(lines), 0.99) or np.inf
+        clipped: Array = lines.clip(-wild, wild)
+        return clipped
+
+
+def _judge(
+    orders: list[Order], shape: Shape, lines: list[Array], evidence: list[Clue], settings: ImportSettings
+) -> tuple[list[Order], list[Order]]:
+    """The orders that the values allow, and those that something speaks for."""
     rough = [roughness(along) for along in lines]
+    usual = [order for order in orders if " ".join(order) in USUAL]
 
     def faults(order: Order) -> int:
         return sum(_fault(axis, value) for axis, value in zip(order, rough, strict=True))
 
-    if any(value < CONTINUOUS for value in rough):
-        # Neighbouring simulations of a sweep are alike too, but less so than the slices of a volume.
-        sweeps = [o for o in usual if faults(o) == 1 and o[0] == "sim" and 0.1 < rough[0] < CONTINUOUS]
-        plausible = _distinct([order for order in usual + rare if not faults(order)]) or sweeps
-    else:
+    if not any(value < CONTINUOUS for value in rough):
         plausible = usual  # noise: only the shape can speak
-    favoured = plausible if len(plausible) < 2 else _favoured(plausible, variable, lines, settings)
-    if len(favoured) != 1:
-        choices = " or ".join(f"--axes {','.join(order)}" for order in plausible or usual or rare)
-        raise BadInput(
-            f"{subject}, and its values do not make plain which axis is which.",
-            f"Add {choices}, or whichever order it has. 1D or 3D data, and simulations with too few frames "
-            f"(under {FEWEST_FRAMES}), cannot be imported.",
-        )
-    return favoured[0]
+    elif not (plausible := _distinct([order for order in orders if not faults(order)])):
+        # Neighbouring simulations of a sweep are alike too, but less so than the slices of a volume.
+        sweep = 0.1 < rough[0] < CONTINUOUS and not _is_volume(shape[1:], lines[1:])
+        plausible = [order for order in usual if sweep and faults(order) == 1 and order[0] == "sim"]
+    if len(plausible) < 2:
+        return plausible, plausible
+    favoured = _favoured(plausible, shape, lines, settings)
+    for clue in evidence:
+        if len(fitting := list(filter(clue.fits, plausible))) == 1:
+            favoured = list(dict.fromkeys(favoured + fitting))
+    return plausible, favoured
 
 
 def _distinct(orders: list[Order]) -> list[Order]:
-    """Values cannot tell simulations from fields, so of orders that differ only in that, keep the first."""
+    """Simulations and fields look alike, so of orders that differ only in those, keep the first."""
     first: dict[tuple[int, int], Order] = {}
     for order in orders:
         first.setdefault((order.index("time"), order.index("x")), order)
     return list(first.values())
-
-
-def _sides(variable: Variable, order: Order) -> tuple[int, ...]:
-    return variable.shape[order.index("x") :][:2]
-
-
-def _fits(variable: Variable, order: Order, settings: ImportSettings) -> bool:
-    return max(_sides(variable, order)) <= LARGEST_SIDE * settings.thin_space + 1
-
-
-def _possible(
-    variable: Variable, contents: Contents, settings: ImportSettings, orders: Sequence[str]
-) -> list[Order]:
-    found = []
-    for order in (tuple(text.split()) for text in orders if len(text.split()) == len(variable.shape)):
-        lengths, sides = dict(zip(order, variable.shape, strict=True)), _sides(variable, order)
-        if (
-            lengths["time"] >= FEWEST_FRAMES
-            and lengths.get("field", 1) <= MOST_GUESSED_FIELDS
-            and min(sides) >= SMALLEST_SIDE
-            and sides == (settings.sides or sides)
-        ):
-            found.append(order)
-    if contents.times is not None:
-        found = [o for o in found if variable.shape[o.index("time")] == contents.times.shape[-1]] or found
-    stated = sorted(len(points) for points in contents.coordinates.values())
-    return [order for order in found if sorted(_sides(variable, order)) == stated] or found
-
-
-def _impossible(variable: Variable, subject: str, settings: ImportSettings) -> BadInput:
-    *outer, nx, ny = variable.shape
-    if (
-        len(outer) <= 3
-        and min(nx, ny) >= SMALLEST_SIDE
-        and _fits(variable, ("",) * len(outer) + ("x",), settings)
-    ):
-        return BadInput(
-            f"{subject}, which is too few frames to train on.",
-            f"Give simulations of at least {FEWEST_FRAMES} frames. If each file is one frame of several "
-            "fields, add --axes field,x,y.",
-        )
-    return BadInput(
-        f"{subject}, which is not frames of a 2D grid with {SMALLEST_SIDE} to {LARGEST_SIDE} points a side.",
-        "Add --thin-space for a larger grid, --grid-shape for a flattened one, or --axes for an unusual "
-        "order. 1D and 3D data cannot be imported.",
-    )
-
-
-def _lines(variable: Variable, axis: int) -> Array:
-    """Some hundreds of lines along an axis, as (position, line); of a long axis, only both ends."""
-    outer = len(variable.shape) - 2  # few places along these: each is another seek
-    counts = [24 if outer == 1 else 5] * outer + [24, 24]
-    strides = [-(-length // count) for length, count in zip(variable.shape, counts, strict=True)]
-    index = [slice(stride // 2, None, stride) for stride in strides]
-    long = variable.shape[axis] > LARGEST_SIDE + 1
-    parts = [np.s_[:128], np.s_[-128:]] if long else [np.s_[:]]
-    values = np.concatenate([variable.read((*index[:axis], p, *index[axis + 1 :])) for p in parts], axis)
-    lines = np.moveaxis(values, axis, 0).reshape(values.shape[axis], -1).astype(np.float64)
-    lines = np.nan_to_num(lines, posinf=0, neginf=0)
-    wild = 10 * np.quantile(np.abs(lines), 0.99) or np.inf  # a value that blew up would drown the rest
-    clipped: Array = lines.clip(-wild, wild)
-    return clipped
 
 
 def _fault(axis: str, rough: float) -> bool:
@@ -136,25 +139,52 @@ def _fault(axis: str, rough: float) -> bool:
     return rough >= CONTINUOUS if axis in "xy" else rough < (CONTINUOUS if axis == "sim" else 0.3)
 
 
-def _favoured(
-    orders: list[Order], variable: Variable, lines: list[Array], settings: ImportSettings
-) -> list[Order]:
+def _seam(along: Array) -> float:
+    return seam_ratio(along[:, None]) if len(along) >= SMALLEST_SIDE else math.inf
+
+
+def _log_step(along: Array) -> float:
+    return float(np.log(np.mean(np.diff(along, axis=0) ** 2) + 1e-300)) if len(along) > 1 else 0
+
+
+def _is_volume(shape: Shape, lines: list[Array]) -> bool:
+    """Three axes that all wrap around, or are all equally rough, leave none for time."""
+    long = [along for length, along in zip(shape, lines, strict=True) if length >= SMALLEST_SIDE]
+    return len(long) == 3 and (
+        all(_seam(along) <= SMOOTH for along in long) or bool(np.ptp(list(map(_log_step, long))) < 0.7)
+    )
+
+
+def _are_unlike(lines: Array) -> bool:
+    """Whether a few entries look like different quantities, such as a velocity and a pressure."""
+    sizes = [size for size in np.quantile(np.abs(lines[:3]), 0.9, axis=1) if size]
+    return len(lines) <= 5 and bool(sizes) and bool(max(sizes) > _UNLIKE_SIZES * min(sizes))
+
+
+def _favoured(orders: list[Order], shape: Shape, lines: list[Array], settings: ImportSettings) -> list[Order]:
     """The orders that some sign speaks for. Two of them means that the signs disagree."""
-    steps = [
-        np.log(np.mean(np.diff(along, axis=0) ** 2) + 1e-300) if len(along) > 1 else 0 for along in lines
-    ]
-    seams = [seam_ratio(along[:, None]) if len(along) >= SMALLEST_SIDE else math.inf for along in lines]
+    steps, seams = list(map(_log_step, lines)), list(map(_seam, lines))
     places = [(order.index("x"), order.index("y"), order.index("time")) for order in orders]
     unlike = [abs(steps[x] - steps[y]) for x, y, _ in places]
+    customary = [time < x for x, _, time in places]
     # x and y are more alike than either is to time. The custom, time before space, needs less to show for it.
-    margins = [
-        0.25 if time < x and gap < 0.5 else 1.5 for (x, _, time), gap in zip(places, unlike, strict=True)
-    ]
-    wraps = [max(seams[x], seams[y]) <= SMOOTH and seams[time] >= BROKEN for x, y, time in places]
-    signs = (
-        [variable.shape[x] == variable.shape[y] for x, y, _ in places],
-        [_fits(variable, order, settings) for order in orders],
-        [gap + margin < max(unlike) for gap, margin in zip(unlike, margins, strict=True)],
-    )
-    decisive = [sign for sign in ([wraps] if sum(wraps) == 1 else signs) if sum(sign) == 1]
-    return [order for i, order in enumerate(orders) if any(sign[i] for sign in decisive)]
+    margins = [0.25 if usual and gap < 0.5 else 1.5 for usual, gap in zip(customary, unlike, strict=True)]
+
+    def alone(sign: list[bool]) -> list[int]:
+        return [sign.index(True)] if sum(sign) == 1 else []
+
+    wraps = alone([max(seams[x], seams[y]) <= SMOOTH and seams[time] >= BROKEN for x, y, time in places])
+    square = alone([shape[x] == shape[y] for x, y, _ in places])
+    fits = alone([small_enough(shape, order, settings) for order in orders])
+    alike = alone([gap + margin < max(unlike) for gap, margin in zip(unlike, margins, strict=True)])
+    if wraps:  # a flow that repeats in time wraps around too
+        chosen = wraps + [i for i in square if customary[i] and not customary[wraps[0]]]
+    elif square or fits:
+        chosen = square + fits + alike
+        if not customary[chosen[0]] and unlike[chosen[0]] > min(unlike) + 0.7:  # as many frames as points?
+            chosen.append(int(np.argmin(unlike)))
+    else:  # what is carried along x changes as fast in time as in x, so roughness alone cannot put time last
+        chosen = [i for i in alike if customary[i]]
+    if chosen and seams[places[chosen[0]][2]] <= SMOOTH:  # time seldom wraps around where space does not
+        chosen += [i for i, (_, _, time) in enumerate(places) if seams[time] >= BROKEN]
+    return [orders[i] for i in sorted(set(chosen))]

@@ -4,36 +4,31 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Array
 from ..errors import BadInput
 from ..problem import LARGEST_SIDE, SMALLEST_SIDE, Boundary
 from ..simulation import WHOLE
-from .axes import FEWEST_FRAMES
 from .contents import Contents
 from .readers.mesh import require_few_points
 from .seams import CONTINUOUS, roughness
-from .series import Series, channels, extent
+from .series import FEWEST_FRAMES, Series, channels, extent
 from .settings import ImportSettings
+from .shapes import wrong_grid
 
 
-def require_alike(found: Sequence[Contents], names: Sequence[str], settings: ImportSettings) -> None:
-    first, thin = found[0], settings.thin_space
+def require_alike(
+    first: Contents, found: Sequence[Contents], names: Sequence[str], settings: ImportSettings
+) -> None:
+    thin = settings.thin_space
     nx, ny = (extent(first, axis) for axis in "xy")
     if not all((SMALLEST_SIDE - 1) * thin < side <= LARGEST_SIDE * thin + 1 for side in (nx, ny)):
-        thinned = f", thinned by {thin}," if thin > 1 else ""
-        raise BadInput(
-            f"The grid of {first.origin} is {nx} x {ny}, and each side{thinned} must be from "
-            f"{SMALLEST_SIDE} to {LARGEST_SIDE}.",
-            "Check --axes, and add --thin-space to thin a larger grid.",
-        )
+        raise wrong_grid(f"The grid of {first.origin}", (nx, ny), settings)
     require_few_points(first.path, nx * ny)
 
     def summary(contents: Contents) -> str:
         held = ", ".join(name for name in names if name in channels(contents)) or ", ".join(
             channels(contents)
         )
-        stated = "" if settings.boundary else "".join(f", {kind}" for kind in contents.boundaries if kind)
-        return f"{held} on {extent(contents, 'x')} x {extent(contents, 'y')} points{stated}"
+        return f"{held} on {extent(contents, 'x')} x {extent(contents, 'y')} points"
 
     expected = summary(first)
     for contents in found:
@@ -50,28 +45,24 @@ def require_even_thinning(sides: Sequence[int], boundaries: Sequence[Boundary], 
             raise BadInput(
                 f"--thin-space {thin} would leave an uneven gap at the seam of {axis}, which is "
                 f"periodic with {side} points.",
-                f"Choose a factor of {side}.",
+                f"Choose a factor of {side}, or interpolate onto a coarser grid.",
             )
 
 
-def require_precision(sample: Array, names: Sequence[str]) -> None:
-    for name, values in zip(names, np.moveaxis(sample, 2, 0), strict=True):
-        size, span = np.abs(values).max(), np.ptp(values)
-        # Below the first limit the variation is float64's own rounding, so nothing is lost.
-        if 1e-12 * size < span < 1e-6 * size or 0 < size < 1e-36:
-            raise BadInput(
-                f"'{name}' varies by only {span:g} around {values.mean():g}, which float32 cannot hold.",
-                "Subtract its typical value, or change its units, before saving it.",
-            )
-
-
-def require_enough_frames(series: Sequence[Series]) -> None:
+def require_enough_frames(series: Sequence[Series], settings: ImportSettings) -> None:
     for one in series:
-        if len(one.frames) < FEWEST_FRAMES:
-            raise BadInput(
-                f"There are too few frames in {one.origin}: {len(one.frames)}.",
-                f"Give simulations of at least {FEWEST_FRAMES} frames, and check --axes and any thinning.",
-            )
+        if len(one.frames) >= FEWEST_FRAMES:
+            continue
+        stored, path = max(len(one.parts), extent(one.first, "time")), one.first.path
+        count, cure = str(stored), f"Give simulations of at least {FEWEST_FRAMES} frames"
+        if stored >= FEWEST_FRAMES:
+            count = f"{len(one.frames)} kept of {stored}"
+            cure = f"Change --keep-frames or --thin-time to keep at least {FEWEST_FRAMES}."
+        elif stored == 1 and len(series) > 1 and path.suffix.lower() == ".npy" and not settings.axes:
+            cure += f". If it is a mask or another fixed input, add --constant {path.stem}."
+        else:
+            cure += ", and check --axes." if settings.axes else "."
+        raise BadInput(f"There are too few frames in {one.origin}: {count}.", cure)
 
 
 def require_sequence(one: Series, names: Sequence[str]) -> None:

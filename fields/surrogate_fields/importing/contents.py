@@ -1,6 +1,7 @@
 """What a reader finds in a file, before anything is decided or any bulk data is read."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import BadInput, SurrogateError
-from ..problem import Boundary
+from ..problem import Boundary, Statable
 
 Index: TypeAlias = tuple[slice, ...]  # one slice for each axis, so that no axis is dropped
 
@@ -27,6 +28,9 @@ class Variable:
     read: Callable[[Index], Array]
     axes: tuple[str, ...] | None = None  # from sim, time, field, x, y, where the file says
     labels: tuple[str, ...] = ()  # along the field axis
+    units: str | None = None
+    normal: bool = False  # the last label is a vector's component out of the plane
+    file: Path | None = None  # where it is stored, if it was joined to the arrays of another file
 
     @property
     def size(self) -> int:
@@ -57,6 +61,11 @@ class Contents:
     y_first: bool = False  # the file's coordinates show that y comes before x
     exact: bool = False  # the layout says which fields are constant, and repeats no end point
     linked: tuple[Path, ...] = ()  # other files that hold the values
+    aliases: tuple[str, ...] = ()  # what the file calls this part, where `part` shortens it
+    units: Mapping[str, str | None] = field(default_factory=dict)  # of time, x, y, and of numbers by name
+    epoch: float = 0.0  # what `times` count from, in their own units
+    placeholders: tuple[Statable, ...] = ()  # given above, but as a default or a guess
+    unread: tuple[str, ...] = ()  # data that the reader cannot offer
 
     @property
     def origin(self) -> str:
@@ -95,6 +104,17 @@ def loaded(load: Callable[[Path], Mapping[str, Array]], path: Path) -> Mapping[s
 
 def loaded_part(load: Callable[[Path], Mapping[str, Array]], path: Path, name: str, index: Index) -> Array:
     return loaded(load, path)[name][index]
+
+
+def units_in(attributes: Mapping[Any, Any]) -> str | None:
+    """The units among an array's attributes, without the origin that a time axis may add."""
+    for key in attributes:
+        if str(key).lower() in ("units", "unit") and np.size(attributes[key]) == 1:
+            value = np.ravel(attributes[key])[0]
+            text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+            text = re.split(r"\s+since\s", text, flags=re.I)[0].strip()
+            return None if text.lower() in ("", "unknown", "n/a", "?") else text
+    return None
 
 
 def vector_labels(name: str, count: int) -> tuple[str, ...]:

@@ -8,23 +8,24 @@ from threading import Event
 import numpy as np
 
 from ..arrays import Array
-from ..errors import BadInput
 from ..problem import Bound
 from ..simulation_writer import Trajectory, write_simulation
 from ..summary import Summary, block_frames
 from .plan import Plan
 from .series import Series
+from .values import BadValues as BadValues
+from .values import Block, first_place
 
 BOUND_TOLERANCE = 1e-5  # of the bounds' size, for rounding
 
 
-class BadValues(BadInput):
-    """The files hold values that cannot be imported as asked."""
-
-
 def copy_series(plan: Plan, series: Series, path: Path, stop: Event) -> Summary:
     problem, count = plan.problem, len(plan.fields)
+    names = dict(zip(plan.fields + plan.constants, problem.fields + problem.constants, strict=True))
     constants = series[:1].read(plan.constants, plan.region)[0]
+    Block(constants[None], series, slice(1), dict(list(names.items())[count:]), plan.region).require_no_gaps(
+        None if plan.ranges is None else plan.ranges[:, count:]
+    )
     summary = Summary(
         constants, np.array([series.parameters[name] for name in problem.parameters], np.float32)
     )
@@ -36,9 +37,9 @@ def copy_series(plan: Plan, series: Series, path: Path, stop: Event) -> Summary:
         for start in range(0, len(series.frames), step):
             if stop.is_set():
                 raise CancelledError
-            part = series[start : start + step]
-            block = part.read(plan.fields + plan.constants, plan.region)
-            _check(plan, part, block, constants)
+            frames = slice(start, start + step)
+            block = series[frames].read(list(names), plan.region)
+            _check(plan, Block(block, series, frames, names, plan.region), constants)
             summary.add(block[:, :count])
             yield block[:, :count]
 
@@ -46,32 +47,27 @@ def copy_series(plan: Plan, series: Series, path: Path, stop: Event) -> Summary:
     return summary.closed()
 
 
-def _check(plan: Plan, part: Series, block: Array, constants: Array) -> None:
-    problem = plan.problem
-    names = problem.fields + problem.constants
-
+def _check(plan: Plan, block: Block, constants: Array) -> None:
     def refuse(wrong: Array, first_channel: int, fault: str, cure: str) -> None:
         if wrong.any():
-            time, channel, x, y = (int(i) for i in np.unravel_index(wrong.argmax(), wrong.shape))
-            channel += first_channel
-            stored = (plan.fields + plan.constants)[channel]
-            value = part[time : time + 1].read([stored], plan.region, np.float64)[0, 0, x, y]
-            shown = "NaN" if np.isnan(value) else f"{value:g}"
-            raise BadValues(
-                f"'{names[channel]}' is {shown} at frame {part.frames[time]}, "
-                f"point ({x * plan.region[0].step}, {y * plan.region[1].step}) of {part.origin}{fault}.",
-                cure,
-            )
+            time, channel, x, y = first_place(wrong)
+            block.refuse((time, first_channel + channel, x, y), fault, cure)
 
-    if not np.isfinite(block).all():
-        cure = "Every value must be finite in float32: mend it, or leave those frames out with --keep-frames."
-        refuse(~np.isfinite(block), 0, "", cure)
-    cure = "A constant field cannot change; name it with --field to predict it."
-    refuse(block[:, len(plan.fields) :] != constants, len(plan.fields), ", unlike at the start", cure)
-    for bound in problem.bounds:
-        channel = names.index(bound.field)
+    block.require_no_gaps(plan.ranges)
+    held = block.values[:, len(plan.fields) :]
+    if (held != constants).any():
+        rounding = np.spacing(np.abs(constants).max(axis=(1, 2), keepdims=True))  # may fall either way
+        refuse(
+            np.abs(held - constants) > rounding,
+            len(plan.fields),
+            ", unlike at the start",
+            "A constant field cannot change. To predict it, leave it out of --constant, and name it and the "
+            "other fields with --field.",
+        )
+    for bound in plan.problem.bounds:
+        channel = plan.problem.fields.index(bound.field)
         cure = "Widen --bounds to hold the data: a model is held to them exactly."
-        refuse(_outside(block[:, channel : channel + 1], bound), channel, ", outside its bounds", cure)
+        refuse(_outside(block.values[:, channel : channel + 1], bound), channel, ", outside its bounds", cure)
 
 
 def _outside(values: Array, bound: Bound) -> Array:

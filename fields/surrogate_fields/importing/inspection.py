@@ -6,6 +6,7 @@ from typing import Any
 from ..problem import Problem
 from .contents import loaded
 from .finding import Paths, as_paths
+from .parameters import varying
 from .plan import Plan, make_plan
 from .settings import ImportSettings
 
@@ -36,20 +37,28 @@ def describe(plan: Plan) -> Inspection:
         sizes.append(f"{split} {len(series)} x {span} frames")
     trained = {name: [one.parameters[name] for one in plan.splits["train"]] for name in problem.parameters}
     fixed = [name for name in plan.splits["train"][0].parameters if name not in trained]
+    unseen = [
+        name for name in varying([one for held in plan.splits.values() for one in held]) if name in fixed
+    ]
+    differing = f"; other splits have other values of {', '.join(unseen)}" if unseen else ""
+    units = {**problem.units.fields, "time": problem.units.time, "length": problem.units.length}
     rows = {
         "Read": f"{files} ({first.layout})",
         "Axes": f"{','.join(plan.axes)} ({why['axes']})",
         "Fields": ", ".join(problem.fields),
         "Constant": problem.constants and f"{', '.join(problem.constants)} (input only)",
         "Left out": plan.left_out and f"{', '.join(plan.left_out)} (add with --field or --constant)",
+        "Not read": ", ".join(plan.unread),
         "Grid": "{} x {}, spacing {:g} x {:g} ({})".format(*problem.grid, *problem.spacing, why["spacing"]),
         **{
             f"Boundary {axis}": f"{kind} ({why[axis]})"
             for axis, kind in zip("xy", problem.boundaries, strict=True)
         },
         "Time step": f"{problem.frame_time:g} ({why['time']})",
+        "Units": ", ".join(f"{name} in {unit}" for name, unit in units.items() if unit),
+        "Table": why["table"] and f"rows matched {why['table']}",
         "Parameters": ", ".join(f"{name} {min(seen):g} to {max(seen):g}" for name, seen in trained.items()),
-        "Fixed": fixed and f"{', '.join(fixed)} (the same in all training data, so not an input)",
+        "Fixed": fixed and f"{', '.join(fixed)} (the same in all training data, so not an input{differing})",
         "Split": f"{', '.join(sizes)} ({why['split']})",
     }
     lines = tuple(f"{heading + ':':<12}{text}" for heading, text in rows.items() if text)

@@ -22,7 +22,13 @@ def join_arrays(found: Sequence[Contents], settings: ImportSettings) -> list[Con
     main = [contents for contents in found if contents.path not in extras]
     if not main:
         return list(found)
-    joined = _fields_together(main, settings)
+    # Each split is joined alone, so that the names of test files cannot change how the others are read.
+    splits = dict.fromkeys(contents.split for contents in main)
+    joined = [
+        c for split in splits for c in _fields_together([c for c in main if c.split == split], settings)
+    ]
+    places = {contents.path: place for place, contents in reversed(list(enumerate(main)))}
+    joined.sort(key=lambda contents: places[contents.path])
     for extra in extras.values():
         with decoding(extra.path):
             values = np.ravel(extra.variables[0].whole()) if _axis(extra) else None
@@ -42,7 +48,7 @@ def _axis(contents: Contents) -> str:
 def _with(contents: Contents, extra: Contents, values: Array | None) -> Contents:
     contents = replace(contents, linked=(*contents.linked, extra.path))
     if values is None:
-        constant = replace(extra.variables[0], name=extra.path.stem)
+        constant = replace(extra.variables[0], name=extra.path.stem, file=extra.path)
         return replace(contents, variables=(*contents.variables, constant))
     if _axis(extra) == "t":
         return replace(contents, times=values)
@@ -61,6 +67,6 @@ def _fields_together(found: list[Contents], settings: ImportSettings) -> list[Co
     for contents, match in matches:
         key = (contents.path.parent, match[2])
         group = groups.get(key, replace(contents, variables=()))
-        variables = (*group.variables, replace(contents.variables[0], name=match[1]))
+        variables = (*group.variables, replace(contents.variables[0], name=match[1], file=contents.path))
         groups[key] = replace(group, variables=variables, linked=(*group.linked, contents.path))
     return list(groups.values())

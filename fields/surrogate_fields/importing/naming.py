@@ -9,10 +9,10 @@ from .settings import ImportSettings
 
 
 def name_fields(
-    contents: Contents, settings: ImportSettings, known: Collection[str]
+    contents: Contents, settings: ImportSettings, known: Collection[str], without: Collection[str] = ()
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Predicted and constant fields, each from its stored name to ours. `known` are other arrays."""
-    stored = channels(contents)
+    stored = {name: place for name, place in channels(contents).items() if name not in without}
     timed = [name for name, (variable, _) in stored.items() if "time" in (variable.axes or ())] or list(
         stored
     )
@@ -45,6 +45,14 @@ def name_fields(
             f"Two fields share a name: {', '.join(ours.values())}.", "Give --field-names that differ."
         )
     return {name: ours[name] for name in fields}, {name: ours[name] for name in constants}
+
+
+def normal_components(contents: Contents, settings: ImportSettings) -> list[str]:
+    """The vectors' components out of the plane, other than those asked for or given a name."""
+    if len(settings.names) == len(channels(contents)):
+        return []
+    asked = settings.field + settings.constant
+    return [v.labels[-1] for v in contents.variables if v.normal and v.labels[-1] not in asked]
 
 
 def storable(name: str) -> str:

@@ -2,29 +2,46 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import replace
 
 from ..errors import BadInput, unknown_name
 from ..tables import read_table
+from .matching import match_rows
 from .naming import storable
+from .precision import require_parameter_precision, varies
 from .series import Series, extent
 from .settings import ImportSettings
 
 
-def parameters_of(series: Sequence[Series], settings: ImportSettings) -> list[dict[str, float]]:
-    values = [_stated(one, settings.scalar) for one in series]
+def with_parameters(series: Sequence[Series], settings: ImportSettings) -> tuple[list[Series], str]:
+    """The simulations with their parameters, and how the rows of any table were matched to them."""
+    values, how = [_stated(one, settings.scalar) for one in series], ""
     if settings.parameters:
         table = read_table(settings.parameters)
-        if len(table.values) != len(series):
-            raise BadInput(
-                f"{settings.parameters} has {len(table.values)} rows for {len(series)} simulations.",
-                "Give one row for each simulation, with those of any --ood-set last.",
-            )
-        rows = _rows(table.labels, series, settings.parameters)
+        rows, how = match_rows(table, series, settings.parameters)
         for own, row in zip(values, rows, strict=True):
             own.update(zip(table.names, table.values[row].tolist(), strict=True))
-    shared = [name for name in values[0] if all(name in own for own in values)]
-    return [{storable(name): own[name] for name in shared} for own in values]
+    named = ({storable(name): value for name, value in own.items()} for own in values)
+    return [replace(one, parameters=own) for one, own in zip(series, named, strict=True)], how
+
+
+def varying(series: Sequence[Series]) -> tuple[str, ...]:
+    names = dict.fromkeys(name for one in series for name in one.parameters)
+    return tuple(n for n in names if varies([one.parameters[n] for one in series if n in one.parameters]))
+
+
+def input_parameters(series: Sequence[Series], training: Sequence[Series]) -> tuple[str, ...]:
+    """Those that vary in training. Every simulation must have them."""
+    names = varying(training)
+    for name in names:
+        for one in series:
+            if name not in one.parameters:
+                raise BadInput(
+                    f"The parameter '{name}' varies in training, and {one.origin} has no value for it.",
+                    "Add it to that file, or give every simulation's value with --parameters.",
+                )
+        require_parameter_precision(name, [one.parameters[name] for one in training])
+    return names
 
 
 def _stated(one: Series, chosen: Sequence[str]) -> dict[str, float]:
@@ -38,29 +55,9 @@ def _stated(one: Series, chosen: Sequence[str]) -> dict[str, float]:
         ):
             raise BadInput(
                 f"'{name}' in {one.first.origin} is not one finite number for each simulation.",
-                "Correct it, or give the values with --parameters.",
+                "Correct it in the file."
+                if name in one.first.parameters
+                else "Correct it, or give the values with --parameters instead of --scalar.",
             )
         values[name] = one.own(offered[name])
     return values
-
-
-def _rows(labels: Sequence[str], series: Sequence[Series], table: str) -> Sequence[int]:
-    """Rows that name files, folders or groups go with them; other rows are taken in order."""
-    places = {Path(label.replace("\\", "/")).as_posix().casefold(): row for row, label in enumerate(labels)}
-    rows = [next((places[name] for name in _names(one) if name in places), None) for one in series]
-    matched = [row for row in rows if row is not None]
-    if len(set(matched)) == len(series):
-        return matched
-    if matched and len(places) == len(labels):
-        lost = next(one for i, one in enumerate(series) if rows[i] is None or rows[i] in rows[:i])
-        raise BadInput(
-            f"{table} names some simulations, but has no row for {lost.origin}.", "Correct the names."
-        )
-    return range(len(series))
-
-
-def _names(one: Series) -> list[str]:
-    path = one.first.path.absolute()
-    ways = (path, path.with_suffix(""), path.parent)
-    endings = ("/".join(way.parts[-depth:]) for way in ways for depth in range(len(way.parts), 0, -1))
-    return [name.casefold() for name in (one.first.part, path.as_posix(), *endings) if name]

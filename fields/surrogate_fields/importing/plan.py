@@ -1,7 +1,7 @@
 """Everything that an import decides before it writes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,28 +10,24 @@ import numpy as np
 from ..arrays import Array
 from ..dataset import OOD_PREFIX
 from ..events import Reporter, silent
-from ..problem import Problem
-from ..simulation import WHOLE
+from ..problem import Boundary, Problem, Statable
+from .agreement import boundary_of, require_same_boundaries, require_same_units, units_of
 from .arranging import Arranger
-from .checks import (
-    require_alike,
-    require_enough_frames,
-    require_even_thinning,
-    require_precision,
-    require_sequence,
-)
+from .checks import require_alike, require_enough_frames, require_even_thinning, require_sequence
 from .contents import Contents, loaded
 from .finding import default_name, find_contents
 from .joining import join_arrays
-from .naming import name_fields
-from .parameters import parameters_of
+from .naming import name_fields, normal_components
+from .parameters import input_parameters, varying, with_parameters
+from .precision import needs_rounding, require_field_precision
+from .sampling import Sample
 from .seams import judge_seam
 from .series import Series, channels, extent, gather
 from .settings import ImportSettings
-from .splits import divide
-from .steps import point_spacing, time_step
+from .splits import divide, named_splits
+from .steps import Choice, point_spacing, time_step
 
-SAMPLED_VALUES = 2**23
+_NEGLIGIBLE = 1e-6  # of a vector's largest component
 
 
 @dataclass(frozen=True)
@@ -45,77 +41,179 @@ class Plan:
     reasons: dict[str, str]  # for each thing decided, what decided it
     left_out: tuple[str, ...]
     files: tuple[Path, ...]
+    unread: tuple[str, ...] = ()
+    ranges: Array | None = None  # (2, field) of the fields and constants, in the frames that were sampled
+
+
+@dataclass(frozen=True)
+class _Edge:
+    kind: Boundary
+    stated: bool
+    points: int  # without a repeated end point
+    reason: str
 
 
 def make_plan(paths: Sequence[Path], settings: ImportSettings, report: Reporter = silent) -> Plan:
+    """Every file is checked, but only training data decides anything about the problem."""
     loaded.cache_clear()  # a file may have changed since it was last loaded
     found = _with_ood_sets(paths, settings, report)
     arrange = Arranger(settings, several=len(found) > 1)
-    found = [arrange(contents) for contents in found]
-    first = found[0]
-    fields, constants = name_fields(first, settings, arrange.left_out)
-    require_alike(found, [*fields, *constants], settings)
-    series = [one[settings.kept] for one in gather(found)]
-    require_enough_frames(series)
-    if 2 in arrange.guessed:
-        require_sequence(series[0], list(fields))
-    frame_time = settings.time_step * settings.thin_time if settings.time_step else time_step(series)
-    steps = settings.steps or [point_spacing(series, axis) for axis in "xy"]
-    series = [
-        replace(o, parameters=own) for o, own in zip(series, parameters_of(series, settings), strict=True)
-    ]
-    ordinary = [one for one in series if not (one.first.split or "").startswith(OOD_PREFIX)] or series
-    varying = tuple(name for name in series[0].parameters if len({o.parameters[name] for o in ordinary}) > 1)
-    splits, how = divide(series, settings.shares, shuffle=bool(varying))
-    reasons = {
-        "axes": _because(settings.axes, not arrange.guessed, "from the shape and the values"),
-        "time": _because(settings.time_step, frame_time, "none in the file; add --time-step"),
-        "spacing": _because(settings.spacing, all(steps), "none in the file; add --spacing"),
-        "split": how,
+    found, series = _simulations(found, arrange, settings)
+    series, matching = with_parameters(series, settings)
+    splits, how = divide(series, settings.shares, lambda pool: bool(varying(pool)))
+    training = splits["train"]
+    first, thin = training[0].first, settings.thin_space
+    parts = list({id(part): part for one in training for part in one.kept_parts}.values())
+
+    fields, constants = name_fields(first, settings, arrange.left_out, _flat_components(training, settings))
+    require_alike(first, found, [*fields, *constants], settings)
+    require_same_units(found, fields | constants, settings.scalar)
+    time = time_step(series, training, settings.time_step and settings.time_step * settings.thin_time)
+    given = settings.steps or (None, None)
+    dx, dy = (point_spacing(series, training, axis, step) for axis, step in zip("xy", given, strict=True))
+
+    sample = ranges = None
+    if not _needs_no_sample(first, [*fields, *constants]):
+        fields, constants, sample, ranges = _sampled(training, fields, constants, settings)
+    x, y = (_edge(parts, axis, sample, settings) for axis in range(2))
+    require_even_thinning((x.points, y.points), (x.kind, y.kind), thin)
+
+    units = units_of(parts, fields | constants)
+    stated: dict[Statable, bool] = {
+        "frame_time": time.stated,
+        "spacing": dx.stated and dy.stated,
+        "boundaries": x.stated and y.stated,
     }
-    boundaries, stops = list(settings.boundaries or first.boundaries), [extent(first, axis) for axis in "xy"]
-    reasons |= dict.fromkeys("xy", _because(settings.boundary, True, ""))
-    if not (first.exact and all(boundaries)):
-        sample = _sample(splits["train"], list(fields))
-        require_precision(sample, list(fields.values()))
-        still = [name for i, name in enumerate(fields) if not np.ptp(sample[:, :, i], axis=1).any()]
-        if len(still) < len(fields) and not (settings.field or first.exact):
-            sample = sample[:, :, [name not in still for name in fields]]
-            constants |= {name: fields.pop(name) for name in still}
-        pictures = sample.reshape(-1, *sample.shape[-2:])
-        for i, axis in enumerate("xy"):
-            boundaries[i], repeats, sign = judge_seam(np.moveaxis(pictures, i + 1, 0), axis, boundaries[i])
-            stops[i] -= repeats and not first.exact
-            reasons[axis] = sign or reasons[axis]
-    thin = settings.thin_space
-    kinds = (boundaries[0] or "wall", boundaries[1] or "wall")
-    require_even_thinning(stops, kinds, thin)
     problem = Problem(
         name=default_name(paths),
         fields=tuple(fields.values()),
-        grid=(len(range(0, stops[0], thin)), len(range(0, stops[1], thin))),
-        boundaries=kinds,
-        spacing=((steps[0] or 1.0) * thin, (steps[1] or 1.0) * thin),
-        frame_time=frame_time or float(settings.thin_time),
+        grid=(len(range(0, x.points, thin)), len(range(0, y.points, thin))),
+        boundaries=(x.kind, y.kind),
+        spacing=((dx.size or 1.0) * thin, (dy.size or 1.0) * thin),
+        frame_time=time.size or float(settings.thin_time),
         constants=tuple(constants.values()),
-        parameters=varying,
+        parameters=input_parameters(series, training),
         bounds=settings.limits,
+        units=replace(
+            units,
+            time=units.time if time.in_file_units else None,
+            length=units.length if dx.in_file_units and dy.in_file_units else None,
+        ),
+        stated=tuple(name for name, known in stated.items() if known),
     )
+    axes = channels(first)[next(iter(fields))][0].axes or ()
+    inferred = "from the shape and the values" if len(axes) in arrange.guessed else "from the file"
+    reasons = {
+        "axes": "as given" if axes == settings.axis_order else inferred,
+        "time": _because([time], settings.time_step, "--time-step"),
+        "spacing": _because([dx, dy], settings.spacing, "--spacing"),
+        "x": x.reason,
+        "y": y.reason,
+        "split": how,
+        "table": matching,
+    }
+    others = (name for contents in found for name in channels(contents) if name not in channels(first))
+    unread = [name for contents in found for name in contents.unread]
+    unread += [f"{name} (not in every file)" for name in others]
     return Plan(
         problem,
         splits,
         tuple(fields),
         tuple(constants),
-        (slice(0, stops[0], thin), slice(0, stops[1], thin)),
-        channels(first)[next(iter(fields))][0].axes or (),
+        (slice(0, x.points, thin), slice(0, y.points, thin)),
+        axes,
         reasons,
         tuple(arrange.left_out),
         tuple(dict.fromkeys(path for contents in found for path in (contents.path, *contents.linked))),
+        tuple(dict.fromkeys(unread)),
+        ranges,
     )
 
 
-def _because(given: object, stated: object, otherwise: str) -> str:
-    return "as given" if given else "from the file" if stated else otherwise
+def _simulations(
+    found: Sequence[Contents], arrange: Arranger, settings: ImportSettings
+) -> tuple[list[Contents], list[Series]]:
+    """The contents with their axes, and the simulations in them. Training files set the pattern."""
+    named = named_splits(found, settings.shares)
+    order = sorted(range(len(found)), key=lambda i: (named[i] != "train", named[i] != "valid"))
+    arranged = {i: arrange(found[i]) for i in order}
+    first, every = arranged[order[0]], [arranged[i] for i in range(len(found))]
+    fields, constants = name_fields(first, settings, arrange.left_out, normal_components(first, settings))
+    require_alike(first, every, [*fields, *constants], settings)
+    if not settings.boundary:
+        require_same_boundaries(every)
+    series = [one[settings.kept] for one in gather(every)]
+    require_enough_frames(series, settings)
+    framed = [one for one in series if len(one.parts) > 1]
+    if 2 in arrange.guessed and framed:
+        require_sequence(min(framed, key=lambda one: one.first.split != first.split), list(fields))
+    return every, series
+
+
+def _flat_components(training: Sequence[Series], settings: ImportSettings) -> list[str]:
+    """The vectors' components out of the plane that are zero, as 2D solvers write them."""
+    flat = []
+    for name in normal_components(training[0].first, settings):
+        labels = channels(training[0].first)[name][0].labels
+        sizes = np.abs(Sample.of(training, labels).values).max(axis=(0, 1, 3, 4))
+        if not sizes[-1] > _NEGLIGIBLE * sizes.max():
+            flat.append(name)
+    return flat
+
+
+def _needs_no_sample(first: Contents, names: Sequence[str]) -> bool:
+    """A folder that is used in place is planned each time it is opened, so read none of it needlessly."""
+    narrow = all(np.can_cast(channels(first)[name][0].dtype, np.float32) for name in names)
+    return first.exact and all(first.boundaries) and narrow
+
+
+def _sampled(
+    training: Sequence[Series],
+    fields: Mapping[str, str],
+    constants: Mapping[str, str],
+    settings: ImportSettings,
+) -> tuple[dict[str, str], dict[str, str], Array, Array]:
+    """The fields that change, the constants, sampled frames of those fields, and the ranges of all."""
+    names, thin = {**fields, **constants}, settings.thin_space
+    sample = Sample.of(training, list(names))
+    ranges = sample.require_no_gaps(names, thin)
+    values = dict(zip(names, np.moveaxis(sample.values, 2, 0), strict=True))
+    still = [name for name in fields if not np.ptp(values[name], axis=1).any()]
+    for name, ours in names.items():
+        if needs_rounding(kept := values[name][..., ::thin, ::thin]):
+            after = sample.successors(name)[..., ::thin, ::thin] if name in fields else None
+            require_field_precision(ours, kept, after)
+    if len(still) == len(fields) or settings.field or training[0].first.exact:
+        still = []
+    changing = {name: ours for name, ours in fields.items() if name not in still}
+    fixed = {**constants, **{name: fields[name] for name in still}}
+    places = [list(names).index(name) for name in changing | fixed]
+    return changing, fixed, sample.values[:, :, places[: len(changing)]], ranges[:, places]
+
+
+def _edge(training: Sequence[Contents], axis: int, sample: Array | None, settings: ImportSettings) -> _Edge:
+    first, (kind, stated) = training[0], boundary_of(training, axis)
+    reason = "from the file" if stated else "as inferred when the file was imported"
+    if settings.boundaries:
+        differs = stated and kind != settings.boundaries[axis]
+        reason = f"as given; the files say {kind}" if differs else "as given"
+        kind, stated = settings.boundaries[axis], True
+    points = extent(first, "xy"[axis])
+    if sample is not None and not (first.exact and kind):
+        pictures = np.moveaxis(sample.reshape(-1, *sample.shape[-2:]), axis + 1, 0)
+        known, (kind, repeats, sign) = kind, judge_seam(pictures, "xy"[axis], kind)
+        points -= repeats and not first.exact
+        reason = "; ".join(filter(None, (known and reason, sign)))
+    return _Edge(kind or "wall", stated, points, reason)
+
+
+def _because(choices: Sequence[Choice], given: object, option: str) -> str:
+    if given:
+        return "; ".join(["as given", *(choice.remark for choice in choices if choice.remark)])
+    count = sum(choice.stated for choice in choices)
+    if count == len(choices):
+        return "from the file"
+    return f"{'only one' if count else 'none'} in the file; add {option}"
 
 
 def ood_sets(settings: ImportSettings) -> list[tuple[str, Path]]:
@@ -134,15 +232,3 @@ def _with_ood_sets(paths: Sequence[Path], settings: ImportSettings, report: Repo
         unseen = join_arrays(find_contents([path], report), settings)
         found += [replace(contents, split=OOD_PREFIX + name) for contents in unseen]
     return found
-
-
-def _sample(series: Sequence[Series], names: Sequence[str]) -> Array:
-    """Frames from all over the simulations, as (sim, time, field, x, y)."""
-    frame = len(names) * extent(series[0].first, "x") * extent(series[0].first, "y")
-    budget = min(48, max(2, SAMPLED_VALUES // frame))
-    chosen = series[:: -(-len(series) // max(1, budget // 6))]
-    count = min(16, budget // len(chosen), *(len(one.frames) for one in chosen))
-    spread = [one[:: (len(one.frames) - 1) // (count - 1)][:count] for one in chosen]
-    frames = [one.read(names, WHOLE, np.float64) for one in spread]
-    sample: Array = np.nan_to_num(np.array(frames), copy=False, posinf=0, neginf=0)
-    return sample

@@ -52,7 +52,7 @@ def judge_seam(pictures: Array, axis: str, known: Boundary | None) -> tuple[Boun
     if same_ends and (known or dropped <= SMOOTH) and (dropped < kept or np.isnan(kept) > np.isnan(dropped)):
         return "periodic", True, "its last point repeats the first, and is dropped"
     if known:
-        return known, False, ""
+        return known, False, "the data breaks at the seam" if kept >= BROKEN else ""
     if np.isnan(kept) or not roughness(pictures / np.where(scale, scale, 1)) < CONTINUOUS:
         return "wall", False, "nothing shows that it wraps around; add --boundary if it does"
     if kept <= SMOOTH:

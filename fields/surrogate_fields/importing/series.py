@@ -14,6 +14,7 @@ from .contents import Contents, Variable, decoding
 from .finding import NUMBER
 from .settings import AXES
 
+FEWEST_FRAMES = 3
 MOST_FIELDS = 64
 MOST_SIMULATIONS = 100_000
 _DAY = r"(19|20)\d\d[-_]?[01]\d[-_]?[0-3]\d"
@@ -33,6 +34,10 @@ class Series:
     @property
     def first(self) -> Contents:
         return self.parts[0]
+
+    @property
+    def kept_parts(self) -> Sequence[Contents]:
+        return self.parts if len(self.parts) == 1 else [self.parts[frame] for frame in self.frames]
 
     def __getitem__(self, frames: slice) -> "Series":
         return replace(self, frames=self.frames[frames])
@@ -58,7 +63,9 @@ def channels(contents: Contents) -> dict[str, tuple[Variable, int]]:
         if len(found) + count > MOST_FIELDS:
             raise BadInput(
                 f"{contents.origin} has more than {MOST_FIELDS} fields, which is the limit.",
-                "Choose some with --field, and check --axes.",
+                "Choose some with --field."
+                if count <= MOST_FIELDS
+                else f"Check --axes, or save fewer in '{variable.name}'. Of a 3D grid, save a 2D slice.",
             )
         numbered = [f"{variable.name}{i}" for i in range(count)] if count > 1 else [variable.name]
         for place, name in enumerate(variable.labels if len(set(variable.labels)) == count else numbered):
@@ -133,7 +140,8 @@ def _family(contents: Contents) -> tuple[str, ...]:
     if contents.times is not None:  # its own time orders it, so a date can count as one number
         label = _LAST_DATE.sub("0", label)
     pieces = NUMBER.split(label)
-    return (str(contents.path) if contents.part else contents.path.suffix, *pieces[:-2], pieces[-1])
+    source = str(contents.path) if contents.part else contents.path.suffix
+    return (contents.split or "", source, *pieces[:-2], pieces[-1])
 
 
 def _refuse_mixed_names(groups: Mapping[object, list[Contents]]) -> None:
@@ -153,7 +161,11 @@ def _refuse_mixed_names(groups: Mapping[object, list[Contents]]) -> None:
 
 def _in_time_order(parts: list[Contents]) -> tuple[list[Contents], Array | None]:
     listed = parts[0].times
-    stated = [float(part.times.flat[0]) for part in parts if part.times is not None and part.times.size == 1]
+    stated = [
+        float(part.times.flat[0]) + (part.epoch - parts[0].epoch)
+        for part in parts
+        if part.times is not None and part.times.size == 1
+    ]
     if len(stated) == len(parts) and len(set(stated)) > 1:
         return [parts[i] for i in np.argsort(stated, kind="stable")], np.sort(stated)
     numbers = [float(re.findall(NUMBER, f"0 {_label(part)}")[-1]) for part in parts]

@@ -1,31 +1,56 @@
 """Dividing simulations into training, validation and test data that share no frame."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from ..dataset import OOD_PREFIX
 from ..errors import BadInput
 from ..problem import GIVEN_FRAMES
 from ..simulation import WHOLE
-from .axes import FEWEST_FRAMES
-from .series import Series, channels
+from .contents import Contents
+from .series import FEWEST_FRAMES, Series, channels
+from .settings import ImportSettings
 
 SPLITS = ("train", "valid", "test")
 HELD_OUT = 0.1
 
 
-def divide(
-    series: Sequence[Series], shares: Sequence[float], shuffle: bool
-) -> tuple[dict[str, list[Series]], str]:
-    """The splits, and how they were made. Splits that the files name are kept, unless `shares` are given."""
-    labels = {one.first.split or "train" for one in series}
-    if not labels & set(SPLITS):
+def is_ood(contents: Contents) -> bool:
+    return (contents.split or "").startswith(OOD_PREFIX)
+
+
+def named_splits(found: Sequence[Contents], shares: Sequence[float]) -> list[str]:
+    """Where each belongs by its name, before any missing split is taken from training."""
+    labels = [contents.split or "train" for contents in found]
+    if not set(labels) & set(SPLITS):
         raise BadInput("Every simulation is in an OOD set.", "Give other files to train on.")
     believed = not shares and "train" in labels
+    return [label if believed or label.startswith(OOD_PREFIX) else "train" for label in labels]
+
+
+def tested_part(lengths: Mapping[str, int], settings: ImportSettings) -> tuple[int, tuple[int, ...]]:
+    """An axis, and the places along it that become test data if an array with these axes is split alone."""
+    share, count = settings.shares[2] if settings.shares else HELD_OUT, lengths.get("sim", 1)
+    if count >= len(SPLITS):
+        orders = [list(range(count))]
+        if settings.parameters or settings.scalar:
+            orders.append(sorted(range(count), key=_scrambled))
+        run = _cut(count, {"valid": 1, "test": round(share * count)}, 1)["test"]
+        return list(lengths).index("sim"), tuple(sorted({i for order in orders for i in order[run]}))
+    frames = range(lengths["time"])[settings.kept]
+    if len(frames) < FEWEST_FRAMES * len(SPLITS):
+        return 0, ()
+    run = _runs(len(frames), {"valid": 0, "test": share}, generous=not settings.shares)["test"]
+    return list(lengths).index("time"), tuple(range(frames[run][0], lengths["time"]))
+
+
+def divide(
+    series: Sequence[Series], shares: Sequence[float], is_sweep: Callable[[Sequence[Series]], bool]
+) -> tuple[dict[str, list[Series]], str]:
+    """The splits, and how they were made. Splits that the files name are kept, unless `shares` are given."""
     splits: dict[str, list[Series]] = {split: [] for split in SPLITS}
-    for one in series:
-        named = one.first.split or "train"
-        splits.setdefault(named if believed or named.startswith(OOD_PREFIX) else "train", []).append(one)
+    for one, split in zip(series, named_splits([one.first for one in series], shares), strict=True):
+        splits.setdefault(split, []).append(one)
     missing = {s: shares[i] if shares else HELD_OUT for i, s in enumerate(SPLITS) if i and not splits[s]}
     pool = _copies_together(splits["train"]) if missing else []
     how = ["as the files are named"] if len(missing) < 2 else []
@@ -34,6 +59,7 @@ def divide(
         splits |= {split: [piece[split] for piece in pieces] for split in ("train", *missing)}
         how.append("in time, without overlap")
     elif missing:
+        shuffle = is_sweep(splits["train"])
         order = sorted(range(len(pool)), key=_scrambled if shuffle else int)
         for split, rows in _cut(len(pool), {s: round(f * len(pool)) for s, f in missing.items()}, 1).items():
             splits[split] = [one for i in sorted(order[rows]) for one in pool[i]]
@@ -71,7 +97,11 @@ def _in_time(one: Series, missing: dict[str, float], generous: bool) -> dict[str
             f"There are too few frames in {one.origin}: {frames}, where a split in time needs {needed}.",
             "Give a longer simulation, or at least three different ones.",
         )
+    return {split: one[run] for split, run in _runs(frames, missing, generous).items()}
+
+
+def _runs(frames: int, missing: dict[str, float], generous: bool) -> dict[str, slice]:
     # A tenth of a short simulation would leave next to nothing to predict.
     floor = min(frames // 5, 3 * GIVEN_FRAMES) if generous else 0
     wanted = {split: max(round(share * frames), floor) for split, share in missing.items()}
-    return {split: one[run] for split, run in _cut(frames, wanted, FEWEST_FRAMES).items()}
+    return _cut(frames, wanted, FEWEST_FRAMES)

@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 
 from ...arrays import Array
-from ..contents import Contents, Index, Variable
+from ..contents import Contents, Index, Variable, units_in
 from ..finding import NUMBER, SPLIT_WORDS, natural_key
 from .named import from_named
 
@@ -35,7 +35,8 @@ def read(path: Path) -> list[Contents]:
 
 def stored(array: Any, name: str, axes: tuple[str, ...] | None = None) -> Variable:
     """An HDF5 dataset, to be read after its file is closed."""
-    return Variable(name, array.shape, array.dtype, partial(_part, array.file.filename, array.name), axes)
+    read = partial(_part, array.file.filename, array.name)
+    return Variable(name, array.shape, array.dtype, read, axes, units=units_in(array.attrs))
 
 
 def _part(path: str, name: str, index: Index) -> Array:

@@ -20,14 +20,16 @@ class Lattice:
     plane: tuple[int, ...]  # the two of the three directions that the points span
 
     def variable(self, name: str, components: int, load: Callable[[], Array]) -> Variable:
-        """`load` gives a row for each point. Of a 3D vector, the components in the plane are kept."""
-        kept = list(self.plane) if components == 3 else list(range(components))
+        """`load` gives a row for each point. A 3D vector's components in the plane come first."""
+        kept = sorted(range(components), key=lambda i: components == 3 and i not in self.plane)
 
         def read(index: Index) -> Array:
             return load().reshape(-1, components)[self.order[index[:2]]][..., kept[index[2]]]
 
         shape, labels = (*self.order.shape, len(kept)), vector_labels(name, len(kept))
-        return Variable(name, shape, np.dtype(float), read, ("x", "y", "field"), labels)
+        return Variable(
+            name, shape, np.dtype(float), read, ("x", "y", "field"), labels, normal=components == 3
+        )
 
 
 def require_few_points(path: Path, count: int) -> None:
@@ -39,7 +41,8 @@ def lattice_of(points: Array, path: Path) -> Lattice:
     extents = np.ptp(points, axis=0)
     plane = tuple(np.flatnonzero(extents > 1e-6 * extents.max()).tolist())
     if len(plane) != 2:
-        raise BadInput(f"The points in {path} are {len(plane)}D.", "Only 2D simulations can be imported.")
+        cure = "Save a slice, and import that." if len(plane) > 2 else "Only 2D simulations can be imported."
+        raise BadInput(f"The points in {path} are {len(plane)}D.", cure)
     coordinates, places = {}, []
     for axis, values in zip("xy", points[:, plane].T, strict=True):
         ordered = np.sort(values)

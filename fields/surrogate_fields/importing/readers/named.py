@@ -25,7 +25,7 @@ _LONGEST_VECTOR = 2**24
 def from_named(path: Path, layout: str, variables: Sequence[Variable], part: str = "") -> list[Contents]:
     scalars: dict[str, Array] = {}
     vectors: dict[str, Array] = {}
-    fields, y_first = [], False
+    fields, units, y_first = [], {}, False
     numeric = [variable for variable in variables if variable.dtype.kind in "biufc" and variable.size]
     for variable in numeric:
         long_axes = sum(length > 1 for length in variable.shape)
@@ -42,8 +42,12 @@ def from_named(path: Path, layout: str, variables: Sequence[Variable], part: str
             vectors[axis] = variable.whole()
         else:
             fields.append(variable)
+            continue
+        units["time" if axis == "t" else axis or variable.name] = variable.units
     times = vectors.pop("t", None)
-    contents = Contents(path, layout, tuple(fields), part, times, vectors, scalars=scalars, y_first=y_first)
+    contents = Contents(
+        path, layout, tuple(fields), part, times, vectors, scalars=scalars, y_first=y_first, units=units
+    )
     return [_as_fno(one) for one in _numbered(contents)]
 
 
@@ -68,16 +72,21 @@ def _increasing(values: Array) -> bool:
 
 def _numbered(contents: Contents) -> list[Contents]:
     """Arrays called sim0, sim1, ... or train and test are not fields, but simulations or frames."""
-    names = [variable.name for variable in contents.variables]
-    if len(names) > 1 and all(name.lower() in SPLIT_WORDS for name in names):
+    splits = [v for v in contents.variables if v.name.lower() in SPLIT_WORDS]
+    others = [v for v in contents.variables if v not in splits]
+    if len(splits) > 1 and all(len(v.shape) < len(splits[0].shape) for v in others):
         return [
             replace(
-                contents, variables=(replace(v, name="u"),), part=v.name, split=SPLIT_WORDS[v.name.lower()]
+                contents,
+                variables=(replace(v, name="u"), *others),
+                part=v.name,
+                split=SPLIT_WORDS[v.name.lower()],
             )
-            for v in contents.variables
+            for v in splits
         ]
     groups: dict[str, list[Variable]] = defaultdict(list)
-    stems = set()
+    stems, others = set(), []
+    aliases: dict[str, list[str]] = defaultdict(list)
     for variable in contents.variables:
         *before, number, after = ["", "", *NUMBER.split(variable.name)]
         if number:
@@ -85,15 +94,22 @@ def _numbered(contents: Contents) -> list[Contents]:
             plain = bool(_SERIES_WORD.fullmatch(stem.rpartition("/")[2]))
             name = ((stem.rpartition("/")[0] if plain else stem) + after).strip("_-/ ")
             groups[number].append(replace(variable, name=name or "u"))
+            aliases[number].append(stem + number)
+        else:
+            others.append(variable)
     series = all(_SERIES_WORD.fullmatch(stem) for stem in stems) or len(groups) > _MOST_NUMBERED_FIELDS
     if len(groups) < 2 or not series:
         return [contents]
     numbers, times = sorted(groups, key=natural_key), contents.times
+    rank = max(len(variable.shape) for variable in groups[numbers[0]])
     frames = times is not None and times.shape == (len(numbers),) and len(groups[numbers[0]][0].shape) == 2
+    shared = [variable for variable in others if len(variable.shape) < rank]  # a mask, say
     return [
         replace(
             contents,
-            variables=tuple(groups[number]),
+            variables=(*groups[number], *shared),
+            aliases=tuple(aliases[number]),
+            unread=tuple(f"{v.name} (not numbered like the rest)" for v in others if v not in shared),
             part=f"{contents.part} {number}".strip(),
             times=times[i : i + 1] if frames and times is not None else times,
         )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ import xarray
 
 from ...arrays import Array
 from ...errors import BadInput
-from ..contents import Contents, Index, Variable
+from ...units import same_units
+from ..contents import Contents, Index, Variable, units_in
 
 _DIMENSIONS = {
     "time": "n?t|.*time.*|steps?|frames?",
@@ -22,6 +24,7 @@ _DIMENSIONS = {
     "field": "(field|channel|component|variable|var)s?|species",
 }
 _VERTICAL = "n?z|depth|height|p?lev|level"
+_SECONDS = {"ms": 1e-3, "s": 1, "min": 60, "h": 3600, "day": 86400}
 
 
 def _open(path: Path) -> Any:
@@ -39,7 +42,7 @@ def _part(path: Path, name: Hashable, dimensions: Sequence[Hashable], index: Ind
 def read(path: Path) -> list[Contents]:
     with _open(path) as file:
         roles = {name: _role(file[name]) for name in file.sizes}
-        arrays = _planar_arrays(file, roles, path)
+        arrays, solid = _planar_arrays(file, roles, path)
         fullest = max(arrays.values(), key=lambda array: array.ndim)
         unknown = [name for name in fullest.dims if not roles[name] and file.sizes[name] > 1]
         if {"time", "x", "y"} <= {roles[name] for name in fullest.dims} and unknown == [fullest.dims[0]]:
@@ -55,23 +58,56 @@ def read(path: Path) -> list[Contents]:
             part = partial(_part, path, name, dimensions)
             shape = tuple(file.sizes[d] for d in dimensions)
             variables.append(
-                Variable(str(name), shape, array.dtype, part, axes if known else None, *labels[:1])
+                Variable(
+                    str(name),
+                    shape,
+                    array.dtype,
+                    part,
+                    axes if known else None,
+                    labels[0] if labels else (),
+                    units_in(array.attrs),
+                )
             )
         numbers = {str(n): a for n, a in file.variables.items() if a.ndim < 2 and a.dtype.kind in "iuf"}
-        points = {
-            role: numbers[str(name)].values
+        along = {
+            role: numbers[str(name)]
             for name in (*fullest.dims, "time")
             if (role := roles.get(name, "time")) in ("time", "x", "y") and str(name) in numbers
         }
+        points = {role: array.values for role, array in along.items()}
         times = points.pop("time", None)
         scalars = {name: np.ravel(value) for name, value in file.attrs.items() if not isinstance(value, str)}
         scalars |= {name: np.ravel(array.values) for name, array in numbers.items()}
         times = None if times is None else np.ravel(times)
-        return [Contents(path, "NetCDF", tuple(variables), times=times, coordinates=points, scalars=scalars)]
+        contents = Contents(
+            path,
+            "NetCDF",
+            tuple(variables),
+            times=times,
+            coordinates=points,
+            scalars=scalars,
+            units={name: units_in(array.attrs) for name, array in (numbers | along).items()},
+            epoch=_epoch(str(along["time"].attrs.get("units"))) if "time" in along else 0.0,
+            unread=tuple(f"{name} (3D)" for name in solid),
+        )
+        return [contents]
 
 
-def _planar_arrays(file: Any, roles: dict[Hashable, str | None], path: Path) -> dict[Hashable, Any]:
-    """The data, without cells' corners (CF's `bounds`) and without what has levels as well as x and y."""
+def _epoch(units: str) -> float:
+    """The origin in "hours since 2020-01-31 12:00", in those units, so that files can be put in order."""
+    found = re.search(r"since\s+(\d+)-(\d+)-(\d+)(?:[ T]+(\d+):(\d+)(?::(\d+(?:\.\d+)?))?)?", units)
+    length = next((seconds for name, seconds in _SECONDS.items() if same_units(units, name)), None)
+    if not found or not length:
+        return 0.0
+    year, month, day, hour, minute, second = (float(part or 0) for part in found.groups())
+    days = (date(max(int(year), 1), max(int(month), 1), 1) - date(2000, 1, 1)).days + day
+    return (((days * 24 + hour) * 60 + minute) * 60 + second) / length
+
+
+def _planar_arrays(
+    file: Any, roles: dict[Hashable, str | None], path: Path
+) -> tuple[dict[Hashable, Any], list[str]]:
+    """The data without cells' corners (CF's `bounds`), and the names of what also has vertical levels."""
     corners = {str(variable.attrs.get("bounds")) for variable in file.variables.values()}
     arrays = {name: array for name, array in file.data_vars.items() if name not in corners}
     levels = {
@@ -82,7 +118,7 @@ def _planar_arrays(file: Any, roles: dict[Hashable, str | None], path: Path) -> 
         del arrays[array.name]
     if solid and not any({"time", "x", "y"} <= {roles[d] for d in array.dims} for array in arrays.values()):
         raise BadInput(f"{path} is 3D, over {solid[0].dims}.", "Save a 2D slice, and import that.")
-    return arrays
+    return arrays, [str(array.name) for array in solid]
 
 
 def _is_vertical(dimension: Any) -> bool:

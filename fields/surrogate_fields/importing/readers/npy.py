@@ -13,10 +13,12 @@ from numpy.lib import format as npy_format
 
 from ...arrays import Array
 from ...errors import BadInput
+from ...problem import Statable
 from ..contents import Contents, Index, Variable
 from . import pickle_refusal
 
 MAPPED_BYTES = 2**26  # mapped pages count as the process's memory, so map only this much at a time
+_APEBENCH_KEYS: dict[Statable, str] = {"frame_time": "dt", "spacing": "domain_extent"}
 
 
 def read(path: Path) -> list[Contents]:
@@ -88,4 +90,5 @@ def _with_apebench_notes(contents: Contents) -> Contents:
         coordinates={"x": points, "y": points},
         boundaries=("periodic", "periodic"),
         linked=(notes,),
+        placeholders=tuple(name for name, key in _APEBENCH_KEYS.items() if key not in scenario),
     )

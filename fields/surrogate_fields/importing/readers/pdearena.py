@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..contents import Contents
+from ..contents import Contents, units_in
 from .hdf5 import stored
 
 _FIELDS = ("u", "vx", "vy")
@@ -27,4 +27,5 @@ def _split(path: Path, group: Any, split: str) -> Contents:
         boundaries=("wall", "wall"),
         parameters={"buo_y": group["buo_y"][()]} if "buo_y" in group else {},
         split=split,
+        units={axis: units_in(group[axis[0]].attrs) for axis in ("time", "x", "y") if axis[0] in group},
     )

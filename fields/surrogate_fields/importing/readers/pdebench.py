@@ -7,7 +7,7 @@ from typing import Any
 import h5py
 
 from ...errors import BadInput
-from ..contents import Contents
+from ..contents import Contents, units_in
 from ..finding import natural_key
 from .hdf5 import stored
 
@@ -41,6 +41,7 @@ def _group(path: Path, group: Any, name: str) -> Contents:
         times=group["grid/t"][()],
         coordinates={axis: group["grid"][axis][()] for axis in "xy"},
         boundaries=("wall", "wall"),
+        units={axis: units_in(group["grid"][axis[0]].attrs) for axis in ("time", "x", "y")},
     )
 
 
@@ -54,4 +55,5 @@ def _flow(path: Path, file: Any) -> Contents:
         variables,
         times=file["t-coordinate"][: variables[0].shape[1]],  # it has one entry too many
         coordinates={axis: file[f"{axis}-coordinate"][()] for axis in "xy"},
+        units={axis: units_in(file[f"{axis[0]}-coordinate"].attrs) for axis in ("time", "x", "y")},
     )

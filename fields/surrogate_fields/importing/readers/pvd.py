@@ -26,7 +26,11 @@ def read(path: Path) -> list[Contents]:
             )
         (frame,) = read_file(file)
         times = np.array([float(entry.get("timestep", number))])
-        frames.append(replace(frame, path=path, part=f"frame {number}", times=times, linked=(file,)))
+        variables = tuple(replace(variable, file=file) for variable in frame.variables)
+        frame = replace(
+            frame, path=path, variables=variables, part=f"frame {number}", times=times, linked=(file,)
+        )
+        frames.append(frame if "timestep" in entry.attrib else replace(frame, placeholders=("frame_time",)))
     if not frames:
         raise BadInput(f"{path} lists no frame.", "Check that the solver wrote any.")
     return frames

@@ -3,15 +3,16 @@
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from ...arrays import Array
 from ...errors import BadInput
-from ...problem import Boundary
+from ...problem import Boundary, Problem, Statable
+from ...records import parse_record
 from ...simulation import field_axes
-from ..contents import Contents, Index, Variable
+from ..contents import Contents, Index, Variable, units_in
 from .hdf5 import stored, text
 
 
@@ -31,6 +32,7 @@ def read_layout(path: Path, file: Any) -> list[Contents]:
         for name in _texts(group.attrs["field_names"])
     ]
     scalars = file.get("scalars", {})
+    described = {**scalars, "time": dimensions["time"], "x": dimensions[names[0]], "y": dimensions[names[1]]}
     contents = Contents(
         path,
         "The Well",
@@ -40,8 +42,26 @@ def read_layout(path: Path, file: Any) -> list[Contents]:
         boundaries=(_boundary(file, names[0]), _boundary(file, names[1])),
         parameters={n: np.ravel(s[()]) for n, s in scalars.items() if not s.attrs.get("time_varying")},
         exact=True,
+        units={name: units_in(array.attrs) for name, array in described.items()},
+        unread=tuple(
+            f"{n} (a number that varies in time)" for n, s in scalars.items() if s.attrs.get("time_varying")
+        ),
     )
+    if "surrogate_problem" in file.attrs:
+        contents = _as_ours(contents, parse_record(file.attrs["surrogate_problem"], Problem, path))
     return [contents]
+
+
+def _as_ours(contents: Contents, problem: Problem) -> Contents:
+    """Our files always hold times, coordinates and boundaries. The problem says which of them were stated."""
+    units = problem.units
+    axes = {"time": units.time, "x": units.length, "y": units.length}
+    return replace(
+        contents,
+        variables=tuple(replace(v, units=v.units or units.fields.get(v.name)) for v in contents.variables),
+        units={name: own or axes.get(name) for name, own in contents.units.items()},
+        placeholders=tuple(name for name in get_args(Statable) if not problem.states(name)),
+    )
 
 
 def _texts(values: Any) -> list[str]:

@@ -61,7 +61,10 @@ def read(path: Path) -> list[Contents]:
 def _points(path: Path, mesh: Element, centre: str) -> Array:
     items = mesh.findall("Geometry/DataItem")
     if len(items) != 1:
-        raise BadInput(f"The mesh in {path} is not a list of points.", "Import its HDF5 file instead.")
+        raise BadInput(
+            f"The mesh in {path} is not a list of points.",
+            "Import its HDF5 file instead, with --spacing, --time-step and --axes (XDMF stores y before x).",
+        )
     require_few_points(path, _shape(items[0])[0])
     points = _values(path, items[0])
     return (

@@ -1,0 +1,75 @@
+"""Refusing values that cannot be learnt from, with the place where each is stored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import BadInput
+from ..fill_values import find_fill_value
+from .series import Series, channels
+
+
+class BadValues(BadInput):
+    """The files hold values that cannot be imported as asked."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some frames of a simulation, and where they came from."""
+
+    values: Array  # float32 (time, field, x, y)
+    series: Series  # the whole simulation
+    frames: slice  # which of its frames
+    names: Mapping[str, str]  # each field's stored name, and ours
+    region: tuple[slice, slice]
+
+    def require_no_gaps(self, reference: Array | None = None) -> None:
+        """No NaN, infinity or fill value. `reference` is as for `find_fill_value`."""
+        if not np.isfinite(self.values).all():
+            place = first_place(~np.isfinite(self.values))
+            if np.isfinite(self._stored(place)):
+                cure = f"If it is real, save the field in larger units. If not: {self._mending(place)}"
+                self.refuse(place, ", which is too large for float32", cure)
+            self.refuse(place, "", self._mending(place))
+        if fill := find_fill_value(self.values, reference):
+            self.refuse(
+                fill,
+                ", far from all its other values: a fill value, which marks missing data",
+                f"{self._mending(fill)} If the value is real, save the field in other units.",
+            )
+
+    def refuse(self, place: tuple[int, ...], fault: str, cure: str) -> NoReturn:
+        time, channel, x, y = place
+        value, frame = self._stored(place), self.series.frames[self.frames][time]
+        shown, parts = "NaN" if np.isnan(value) else f"{value:g}", self.series.parts
+        own = parts[frame] if len(parts) > 1 else parts[0]
+        file = str(channels(own)[list(self.names)[channel]][0].file or own.origin)
+        within = "" if file == parts[0].origin else f", in {file}"
+        raise BadValues(
+            f"'{list(self.names.values())[channel]}' is {shown} at frame {frame}, point "
+            f"({x * self.region[0].step}, {y * self.region[1].step}) of {self.series.origin}{within}{fault}.",
+            cure,
+        )
+
+    def _stored(self, place: tuple[int, ...]) -> float:
+        return float(self._history(self.series[self.frames][place[0] : place[0] + 1], place)[0])
+
+    def _history(self, series: Series, place: tuple[int, ...]) -> Array:
+        _, channel, x, y = place
+        return series.read([list(self.names)[channel]], self.region, np.float64)[:, 0, x, y]
+
+    def _mending(self, place: tuple[int, ...]) -> str:
+        ends = self._history(self.series[:: len(self.series.frames) - 1], place)
+        if np.array_equal(ends, np.full(2, self._stored(place)), equal_nan=True):
+            return (
+                "The first and last frames both have it there. Give such cells an ordinary value; if they "
+                "lie outside the domain, save a mask of them too, and name it with --constant."
+            )
+        return "Mend it, or keep only the frames before or after it with --keep-frames."
+
+
+def first_place(wrong: Array) -> tuple[int, ...]:
+    return tuple(int(i) for i in np.unravel_index(wrong.argmax(), wrong.shape))
