@@ -33,7 +33,8 @@ Quantity = Annotated[
 OwnNetwork = Annotated[
     str | None,
     typer.Option(
-        metavar="FILE.py:CLASS", help="Allow the run's own network file to run. Needed once, if it is new to you."
+        metavar="FILE.py:CLASS",
+        help="Allow the run's own network file to run. Needed once, if it is new to you.",
     ),
 ]
 _Json = Annotated[

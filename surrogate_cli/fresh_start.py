@@ -30,8 +30,12 @@ def resolve_start(start: str, model: Path, settings: RolloutSettings) -> Path | 
     )
     values = {key: value for key, value in card.settings.items() if system.name == problem.name}
     if settings.parameters:
-        values |= zip(problem.parameters, read_parameters(settings.parameters, problem.parameters)[0], strict=True)
-    chosen = tuple(f"{key}={value}" for key, value in values.items() if key in (*system.settings, *problem.parameters))
+        values |= zip(
+            problem.parameters, read_parameters(settings.parameters, problem.parameters)[0], strict=True
+        )
+    chosen = tuple(
+        f"{key}={value}" for key, value in values.items() if key in (*system.settings, *problem.parameters)
+    )
     several = len(problem.fields) > 1
     try:
         from surrogate_solvers import first_frames

@@ -9,10 +9,10 @@ from typing import Any
 import surrogate_fields
 import surrogate_solvers
 from surrogate_export.record import read_export
+from surrogate_fields.checksums import file_checksum
 from surrogate_fields.dataset import MANIFEST, Dataset, Manifest, is_dataset, open_dataset, read_manifest
 from surrogate_fields.errors import BadInput, Foreign, Stale
 from surrogate_fields.events import Note, Reporter, silent
-from surrogate_fields.checksums import file_checksum
 from surrogate_fields.storage import default_folder, locked
 from surrogate_models.results import EVALUATION, MODEL, read_evaluation
 from surrogate_models.run_artifact import network_of
@@ -44,14 +44,19 @@ def repeat(
     report: Reporter = silent,
     **options: Any,
 ) -> Repetition:
-    """Make the dataset, run and export of a result again. `options` may only say where to compute, and where the network's own file is."""
+    """Make the dataset, run and export of a result again.
+
+    `options` may only say where to compute, and where the run's own network file is.
+    """
     earlier = find_run(original)
     record = read_run(earlier)
     if not record.complete:
         raise BadInput(f"{earlier} is unfinished.", "Run the command that began it again, then repeat it.")
     data = (earlier / record.dataset).resolve()
     manifest = read_manifest(data) if (data / MANIFEST).is_file() else open_dataset(data).manifest
-    refuse_others(options, ("device", "model", *_PLACEMENT * ("system" in manifest.source)), "--repeat of this result")
+    refuse_others(
+        options, ("device", "model", *_PLACEMENT * ("system" in manifest.source)), "--repeat of this result"
+    )
     home = earlier.resolve().parent if earlier.resolve().name == RUN else earlier.resolve()
     folder = Path(out) if out else default_folder(f"{home.name}-repeat")
     if (folder / RUN).resolve() == earlier.resolve() or (folder.resolve() / DATASET) == data:

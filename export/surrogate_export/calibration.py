@@ -77,7 +77,10 @@ def calibrate(
         fewest_frames=fewest_frames(starts, protocol),
         settings=_shared([s.settings() for s in trained]),
         fixed_constants=_shared(
-            [dict(zip(problem.constants, map(constant_checksum, s.constants()), strict=True)) for s in trained]
+            [
+                dict(zip(problem.constants, map(constant_checksum, s.constants()), strict=True))
+                for s in trained
+            ]
         ),
         ignored_inputs=stepper.blueprint.ignored_inputs,
         made=_provenance(run),

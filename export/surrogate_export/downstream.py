@@ -25,7 +25,9 @@ def snippet(model: str | Path) -> str:
         *(f"{name} = ...  # float32 (batch, {sides})" for name, sides in inputs.items()),
     ]
     if card.needed_frames > card.history:
-        lines.append(f"# Start after at least {card.needed_frames} frames of a simulation: from fewer, the model is no use.")
+        lines.append(
+            f"# The model needs at least {card.needed_frames} true frames of a simulation to have passed."
+        )
     if card.memory_shape:
         lines.append(
             f"memory = np.zeros((len(history), {', '.join(map(str, card.memory_shape))}), np.float32)"

@@ -38,7 +38,7 @@ class RecordArtifact(Artifact):
 
     def recognise(self) -> Listing | None:
         export = read_export(self.folder)
-        return export and Listing(made_from(export.weights), {RECORD: None}, complete=True)
+        return Listing(made_from(export.weights), {RECORD: None}, complete=True) if export else None
 
 
 def saved_export(run: Path, path: Path | None = None) -> Export | None:

@@ -88,7 +88,9 @@ def size_limits(check: Check, seen: Seen, rule: SizeRule) -> Check:
     return replace(check, usual=_stored(least_usual, max(usual[1] * USUAL_SIZE_MARGIN, rule.least / 2)))
 
 
-def level_limits(check: Check, statistic: str, span: Range, usual: Range, margin: float, drift: Array) -> Check:
+def level_limits(
+    check: Check, statistic: str, span: Range, usual: Range, margin: float, drift: Array
+) -> Check:
     """`margin` is in this check's units; `drift` is how a mean that never settles moves."""
     low, high = _widened(span, margin)
     low = -OPEN if statistic == "maximum" or (drift < 0).any() else low
@@ -96,7 +98,9 @@ def level_limits(check: Check, statistic: str, span: Range, usual: Range, margin
     return replace(check, kind="level", limits=(low, high), usual=_widened(usual, USUAL_SHARE * margin))
 
 
-def extreme_limits(check: Check, statistic: str, seen: Seen, reached: Array, width: float, drift: Array) -> Check:
+def extreme_limits(
+    check: Check, statistic: str, seen: Seen, reached: Array, width: float, drift: Array
+) -> Check:
     """For a minimum or maximum, of which `reached` is each true simulation's own.
 
     The model's rollouts do not count, or one that overshoots would set its own limits.
@@ -128,7 +132,9 @@ def calibrate_checks(
     true = np.stack([sample.checks for sample in truth]).astype(np.float64)
     predicted = np.concatenate([np.zeros((0, len(columns))), *sound])
     seen = {(c.field, c.statistic): Seen(true[..., i], predicted[:, i]) for i, c in enumerate(columns)}
-    extremes = dict(zip(laws, np.stack([sample.extremes for sample in truth]).astype(np.float64).T, strict=True))
+    extremes = dict(
+        zip(laws, np.stack([sample.extremes for sample in truth]).astype(np.float64).T, strict=True)
+    )
     checks = []
     for name, field, statistic, of_next_frame in columns:
         check, values = Check(name, field, "fixed", of_next_frame), seen[field, statistic]
@@ -144,7 +150,9 @@ def calibrate_checks(
         else:  # a mean strays less than a cell does
             unit = area if statistic == "integral" else 1.0
             margin = RANGE_MARGIN * (width / 4 + np.ptp(seen[field, "mean"].usual)) * unit
-            check = replace(level_limits(check, statistic, values.span, values.usual, margin, drift), unit=unit)
+            check = replace(
+                level_limits(check, statistic, values.span, values.usual, margin, drift), unit=unit
+            )
         checks.append(check)
     return tuple(checks), tuple(_stored(*_span(values)) for values in extremes.values())
 

@@ -57,7 +57,9 @@ def sample_truth(engine: Engine, simulation: Simulation) -> TrueSample:
     return TrueSample(checks, np.stack(rollout.misfits, 1), paces, extremes)
 
 
-def validate(engine: Engine, simulations: Sequence[Simulation], kind: StartKind) -> tuple[Validation, list[Array]]:
+def validate(
+    engine: Engine, simulations: Sequence[Simulation], kind: StartKind
+) -> tuple[Validation, list[Array]]:
     """The file's errors, and the checks (step, check) of those rollouts that beat persistence."""
     squares, persistence, sound = list[Array](), list[Array](), list[Array]()
     for cases in cases_of(simulations, start=kind):

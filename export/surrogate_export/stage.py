@@ -4,12 +4,12 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from surrogate_fields.artifacts import Inputs, State
+from surrogate_fields.checksums import file_checksum
 from surrogate_fields.errors import BadInput
 from surrogate_fields.events import Note, Progress, Reporter, silent
 from surrogate_fields.records import write_record
 from surrogate_fields.simulation import Simulation
-from surrogate_fields.artifacts import Inputs, State
-from surrogate_fields.checksums import file_checksum
 from surrogate_fields.storage import committed
 from surrogate_models import Run, load_run
 from surrogate_models.run_artifact import RunArtifact

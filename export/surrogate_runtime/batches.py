@@ -35,7 +35,9 @@ class Batches:
     def __post_init__(self) -> None:
         shortest, after, card = min(self.starts.lengths), self.settings.after, self.engine.card
         needed = card.needed_frames
-        why = ", since from fewer it was little better than persistence on validation" * (needed > card.history)
+        why = ", since from fewer it was little better than persistence on validation" * (
+            needed > card.history
+        )
         if shortest < needed:
             raise BadInput(
                 f"{self.starts.name} has {shortest} frames, and the model starts from {needed}{why}.",

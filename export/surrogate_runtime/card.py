@@ -131,7 +131,7 @@ def _from_version_0_1(card: ModelCard) -> ModelCard:
         return replace(card, ignored_inputs=card.problem.constants)
     if made["linear_core"] or made["recipe"] != "default" or "linear" in made["laws"]:
         return card
-    extremes = {}
+    extremes: dict[str, Range] = {}
     for name, (low, high) in zip(card.problem.fields, card.field_ranges, strict=False):
         margin = _BEFORE_THE_CLAMP * (high - low)
         extremes |= dict.fromkeys((f"minimum of {name}", f"maximum of {name}"), (low - margin, high + margin))

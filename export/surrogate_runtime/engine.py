@@ -92,7 +92,8 @@ class Engine:
         if frames.shape[2:] != shape or frames.shape[1] < card.needed_frames or not len(frames):
             raise BadInput(
                 f"The given frames have the shape {frames.shape}.",
-                f"Give (batch, time, {', '.join(map(str, shape))}), with at least {card.needed_frames} frames.",
+                f"Give (batch, time, {', '.join(map(str, shape))}), with at least "
+                f"{card.needed_frames} frames.",
             )
         batch = len(frames)
         fixed = _fixed_input("constants", constants, problem.constants, batch, problem.grid)

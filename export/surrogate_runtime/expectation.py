@@ -16,7 +16,7 @@ class Expectation(NamedTuple):
 
 
 def expect(card: ModelCard, given: Iterable[int], initial: bool, steps: int) -> Expectation:
-    """For starts with these numbers of frames. `initial` says that they are known to open their simulations."""
+    """For starts with these numbers of frames. `initial`: they are known to open their simulations."""
     counts = list(given)
     first, later = (
         _worst([card.validations_for(count, midway) for count in counts], steps) for midway in (False, True)
@@ -24,7 +24,9 @@ def expect(card: ModelCard, given: Iterable[int], initial: bool, steps: int) -> 
     if steps > len(card.validation.error_by_length) or first is None:
         return Expectation(None, None, None)
     later = None if initial else later
-    return Expectation(*(None if e is None or math.isinf(e) else e for e in (max(first, later or 0), first, later)))
+    return Expectation(
+        *(None if e is None or math.isinf(e) else e for e in (max(first, later or 0), first, later))
+    )
 
 
 def _worst(covering: list[list[Validation]], steps: int) -> float | None:

@@ -92,7 +92,9 @@ def notices(
     """
     if card.validation.unskilled:
         yield UNSKILLED
-    if card.memory_shape and given < (protocol := min(card.history + len(card.misfit_limits), card.validation.kind.given)):
+    if card.memory_shape and given < (
+        protocol := min(card.history + len(card.misfit_limits), card.validation.kind.given)
+    ):
         later = [] if initial else card.validations_for(given, midway=True)
         if not card.starts or (any(one.unskilled for one in later) and not card.validation.unskilled):
             yield Failure(0, "number of frames that prime the model's memory", given, protocol)

@@ -31,7 +31,9 @@ class Job:
 
     def supersedes(self, earlier: Inputs) -> bool:
         """More steps extend a result; fewer would lose some of it."""
-        same = {key: value for key, value in earlier.items() if key not in ("--steps", "--strict")} == self.inputs
+        same = {
+            key: value for key, value in earlier.items() if key not in ("--steps", "--strict")
+        } == self.inputs
         return bool(same and self.steps >= earlier["--steps"])
 
 
@@ -52,7 +54,9 @@ class RolloutArtifact(Artifact):
 
     def has_progress(self, folder: Path, listing: Listing) -> bool:
         journal = folder / JOURNAL
-        return (journal.is_file() and journal.stat().st_size > 0) or (folder == self.folder and self.path.exists())
+        return (journal.is_file() and journal.stat().st_size > 0) or (
+            folder == self.folder and self.path.exists()
+        )
 
     def recognise(self) -> Listing | None:
         if (job := read_job(self._out)) is None:

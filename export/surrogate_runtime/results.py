@@ -117,7 +117,11 @@ class RolloutResult:
             return f"unknown, past the validated horizon of {self.validated_steps:,} steps"
         basis = _counted(self.validation_simulations, "validation simulation")
         if self.expected_rmse is not None:
-            rest = self.simulations - self.failed - (self.promised or self.simulations - self.failed - self.unusual)
+            rest = (
+                self.simulations
+                - self.failed
+                - (self.promised or self.simulations - self.failed - self.unusual)
+            )
             others = f"; unknown for the {_counted(rest, 'unusual or untested start')}" if rest else ""
             return f"RMSE {self._figures()} over {_counted(self.steps, 'step')}, from {basis}{others}"
         if self.failed == self.simulations:

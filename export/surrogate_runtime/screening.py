@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from surrogate_fields.errors import BadInput
-from surrogate_fields.events import Note, Reporter, silent
 from surrogate_fields.artifacts import State, Work
 from surrogate_fields.checksums import file_checksum
+from surrogate_fields.errors import BadInput
+from surrogate_fields.events import Note, Reporter, silent
 from surrogate_fields.records import write_record
 from surrogate_fields.storage import default_folder, require_space
 
@@ -68,7 +68,10 @@ def rollout(
             result.out, result.summary = result.out and path, settings.summary
         else:
             artifacts[0].require_free([record_of(path).name])
-            works = [stack.enter_context(one.writing(job.made_from, (), force, job.supersedes)) for one in artifacts]
+            works = [
+                stack.enter_context(one.writing(job.made_from, (), force, job.supersedes))
+                for one in artifacts
+            ]
             result = _complete(batches, *works)
             _publish(job, result, report, *works)
     for line in result.warnings():
@@ -76,7 +79,9 @@ def rollout(
     return result
 
 
-def _publish(job: Job, result: RolloutResult, report: Reporter, frames: Work, summary: Work | None = None) -> None:
+def _publish(
+    job: Job, result: RolloutResult, report: Reporter, frames: Work, summary: Work | None = None
+) -> None:
     out, files = frames.artifact.path, {}
     if summary:
         files["summary"] = file_checksum(summary.path())

@@ -41,7 +41,9 @@ def open_starts(source: str | Path | Starts, problem: Problem, steady: bool = Fa
     if path.is_dir():
         dataset, name = open_dataset(path), f"the test split of {path}"
         _require_fit(dataset.files("test")[0], problem, steady)
-        return replace(_from_hdf5(dataset.files("test"), name, dataset.checksum("test"), problem), initial=True)
+        return replace(
+            _from_hdf5(dataset.files("test"), name, dataset.checksum("test"), problem), initial=True
+        )
     require_present(path, "Give --from a .npy or HDF5 file, or a dataset.")
     identity = file_checksum(path)[:16]
     if path.suffix.lower() in HDF5_SUFFIXES:

@@ -39,7 +39,9 @@ class Listing:
     files: dict[str, str | None] = field(default_factory=dict)  # by relative path, with its checksum if kept
     complete: bool = False
     planned: set[str] = field(default_factory=set)  # of `files`, those that may not have been written yet
-    part_of: str | None = None  # the result in the same folder that takes this one with it when it is replaced
+    part_of: str | None = (
+        None  # the result in the same folder that takes this one with it when it is replaced
+    )
 
 
 @dataclass
@@ -53,7 +55,7 @@ class _Swap:
 class Artifact:
     """The result whose main file is `path`. Its files are known by their checksums, and written out of sight.
 
-    Subclasses say how to recognise a result that has no listing: one from version 0.1, or one that was copied.
+    Subclasses say how to recognise a result that has no listing: one from version 0.1, or a copy.
     """
 
     # Datasets and runs grow where they can be seen, and a file that is edited or damaged stays theirs.
@@ -78,7 +80,7 @@ class Artifact:
         return any(entry.stat().st_size for entry in folder.iterdir())
 
     def listing(self) -> Listing | None:
-        """None unless some file of the result is there. Its files may have been deleted, and the listing left."""
+        """None unless some file of the result is there: they may have been deleted, and the listing left."""
         self.settle()
         listing, implied = _read(self._listed), None
         if listing is None or self.grows_in_place:
@@ -107,7 +109,9 @@ class Artifact:
             return State.ABSENT
         if self._differences(listing, made_from):
             return State.STALE
-        whole = listing.complete and (self.grows_in_place or len(self._own_files(listing)) == len(listing.files))
+        whole = listing.complete and (
+            self.grows_in_place or len(self._own_files(listing)) == len(listing.files)
+        )
         return State.DONE if whole else State.UNFINISHED
 
     def _differences(self, listing: Listing, made_from: Inputs) -> str | None:
@@ -133,7 +137,9 @@ class Artifact:
         if force or listing is None or not (listing.complete or self.has_progress(self.folder, listing)):
             return
         if (why := self._differences(listing, made_from)) and not _holds(supersedes, listing):
-            raise Stale(f"{self.folder if self.grows_in_place else self.path} holds a result {why}.", _REPLACE)
+            raise Stale(
+                f"{self.folder if self.grows_in_place else self.path} holds a result {why}.", _REPLACE
+            )
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -143,7 +149,11 @@ class Artifact:
 
     @contextmanager
     def writing(
-        self, made_from: Inputs, names: Iterable[str] = (), force: bool = False, supersedes: Supersedes = False
+        self,
+        made_from: Inputs,
+        names: Iterable[str] = (),
+        force: bool = False,
+        supersedes: Supersedes = False,
     ) -> Iterator["Work"]:
         """Begin the result, or go on with it, while `locked`. `names` are files that it will write.
 
@@ -187,7 +197,9 @@ class Artifact:
         return [name for name in (listing.files if listing else ()) if self.owns(listing, name)]
 
     def _parts(self) -> list["Artifact"]:
-        others = (Artifact(self.folder / entry.name) for entry in self.hidden.parent.iterdir() if entry.is_dir())
+        others = (
+            Artifact(self.folder / entry.name) for entry in self.hidden.parent.iterdir() if entry.is_dir()
+        )
         return [one for one in others if (found := _read(one._listed)) and found.part_of == self.path.name]
 
     def _clear_staging(self) -> None:

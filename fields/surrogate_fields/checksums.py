@@ -22,7 +22,11 @@ def combined(checksums: Iterable[str]) -> str:
 
 def file_checksum(path: Path) -> str:
     """SHA-256."""
-    return cached_checksums([path], "sha256", _sha256)[0] if path.stat().st_size >= CACHED_FROM else _sha256(path)
+    return (
+        cached_checksums([path], "sha256", _sha256)[0]
+        if path.stat().st_size >= CACHED_FROM
+        else _sha256(path)
+    )
 
 
 def _sha256(path: Path) -> str:
@@ -35,13 +39,13 @@ def bulk_checksums(paths: Sequence[Path]) -> list[str]:
 
     def digest(path: Path) -> str:
         with path.open("rb") as file:
-            return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
     return cached_checksums(paths, "xxh3", digest)
 
 
 def cached_checksums(paths: Sequence[Path], kind: str, compute: Callable[[Path], str]) -> list[str]:
-    """`compute(path)` for each, unless the file is as it was when that was last done. `kind` names `compute`."""
+    """`compute(path)` for each, unless the file is untouched since that was done. `kind` names `compute`."""
     return [
         checksum
         for folder, held in groupby(paths, lambda path: path.parent)

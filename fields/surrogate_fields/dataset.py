@@ -63,10 +63,14 @@ class Dataset:
         """From the files and not the manifest, which would miss an edit. `known` ones are not read."""
 
         def of_values(path: Path) -> str:
-            return (known or {}).get(path) or "".join(map(values_checksum, simulations_in(path, self.problem)))
+            return (known or {}).get(path) or "".join(
+                map(values_checksum, simulations_in(path, self.problem))
+            )
 
         files = self.files(split)
-        return combined(bulk_checksums(files) if self.in_place else cached_checksums(files, "values", of_values))
+        return combined(
+            bulk_checksums(files) if self.in_place else cached_checksums(files, "values", of_values)
+        )
 
     @property
     def in_place(self) -> bool:
@@ -89,7 +93,9 @@ class Dataset:
     def __getitem__(self, split: str) -> list[Simulation]:
         if split not in self._opened:
             files = self.files(split)
-            self._opened[split] = [one for f in files for one in simulations_in(f, self.problem, self.in_place)]
+            self._opened[split] = [
+                one for f in files for one in simulations_in(f, self.problem, self.in_place)
+            ]
         return self._opened[split]
 
     @cached_property

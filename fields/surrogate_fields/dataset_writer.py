@@ -25,7 +25,9 @@ STATISTICS = "stats.yaml"
 def made_from(manifest: Manifest) -> dict[str, Any]:
     """What decides a dataset's values. A user's system file may move; its checksum says if it changed."""
     source = {key: value for key, value in to_plain(manifest.source).items() if key != "file"}
-    problem = {key: value for key, value in to_plain(manifest.problem).items() if key not in ("stated", "units")}
+    problem = {
+        key: value for key, value in to_plain(manifest.problem).items() if key not in ("stated", "units")
+    }
     return source | {"problem": problem}
 
 
@@ -45,8 +47,13 @@ class DatasetArtifact(Artifact):
         manifest = read_manifest(self.folder)
         names = [MANIFEST, *[STATISTICS] * bool(manifest.counts.get("train")), *_counted(manifest.counts)]
         # Those of an unfinished dataset, or of an unfinished extension, are not yet counted.
-        others = {path.relative_to(self.folder).as_posix() for path in self.folder.glob(f"data/*/{'[0-9]' * 6}.hdf5")}
-        names += [name for name in sorted(others - set(names)) if self._is_simulation(name, manifest.problem.name)]
+        others = {
+            path.relative_to(self.folder).as_posix()
+            for path in self.folder.glob(f"data/*/{'[0-9]' * 6}.hdf5")
+        }
+        names += [
+            name for name in sorted(others - set(names)) if self._is_simulation(name, manifest.problem.name)
+        ]
         return Listing(made_from(manifest), dict.fromkeys(names), manifest.complete)
 
     def _is_simulation(self, name: str, problem: str) -> bool:
@@ -58,14 +65,20 @@ class DatasetArtifact(Artifact):
         if not (listing and super().owns(listing, name)):
             return False
         # A name that was listed and then left unwritten by a kill may since have been taken.
-        return name not in listing.planned or name in (MANIFEST, STATISTICS) or self._is_simulation(name, listing.made_from["problem"]["name"])
+        return (
+            name not in listing.planned
+            or name in (MANIFEST, STATISTICS)
+            or self._is_simulation(name, listing.made_from["problem"]["name"])
+        )
 
     def damage(self, folder: Path) -> str | None:
         """A missing simulation is no damage, since it is made again in its place."""
         try:
             dataset = Dataset(folder, read_manifest(folder))
             for split in dataset.splits:
-                whole = all((folder / name).exists() for name in _counted({split: dataset.manifest.counts[split]}))
+                whole = all(
+                    (folder / name).exists() for name in _counted({split: dataset.manifest.counts[split]})
+                )
                 if whole and dataset.split_checksum(split) != dataset.manifest.checksums[split]:
                     return f"the values in '{split}' were edited"
         except (BadInput, FileNotFoundError) as error:
@@ -107,7 +120,7 @@ class DatasetWriter:
         solver_seconds_per_frame: float | None = None,
         known: Mapping[Path, Summary] | None = None,
     ) -> Dataset:
-        """Seal the dataset with these numbers of simulations. Files whose summaries are `known` are not read."""
+        """Seal the dataset with these counts. Files whose summaries are `known` are not read again."""
         earlier = self.manifest
         dataset = Dataset(self.folder, replace(earlier, counts=dict(counts)))
         checksums, seen = {}, dict[Path, str]()
@@ -117,7 +130,10 @@ class DatasetWriter:
                 continue
             summaries = {one.path: (known or {}).get(one.path) or Summary.of(one) for one in dataset[split]}
             checksums[split] = combined(summary.checksum for summary in summaries.values())
-            seen |= {self.work.artifact.folder / p.relative_to(self.folder): s.checksum for p, s in summaries.items()}
+            seen |= {
+                self.work.artifact.folder / p.relative_to(self.folder): s.checksum
+                for p, s in summaries.items()
+            }
             if split == "train":
                 _write_statistics(self.work.path(STATISTICS), dataset, list(summaries.values()))
         self.manifest = replace(

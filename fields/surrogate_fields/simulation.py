@@ -81,7 +81,9 @@ class Simulation:
     def settings(self) -> dict[str, float]:
         """The other numbers stored with it, such as the settings that its solver ran with."""
         with reading_hdf5(self.path) as file:
-            scalars = {name: s for name, s in file.get("scalars", {}).items() if name not in self.problem.parameters}
+            scalars = {
+                name: s for name, s in file.get("scalars", {}).items() if name not in self.problem.parameters
+            }
             values = {
                 name: np.ravel(s[self.row] if s.attrs.get("sample_varying") else s[()])
                 for name, s in scalars.items()

@@ -40,7 +40,7 @@ def committed(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def locked(target: Path, name: str = "", wait: float = 0) -> Iterator[None]:
-    """Be the only writer of a folder, or of one name in it. The system frees the lock if this process dies."""
+    """Be the only writer of a folder, or of one name in it. The lock is freed if this process dies."""
     import filelock  # pulls in asyncio, which commands that only read should not wait for
 
     (target / HIDDEN / name).mkdir(parents=True, exist_ok=True)
@@ -48,7 +48,8 @@ def locked(target: Path, name: str = "", wait: float = 0) -> Iterator[None]:
         held = filelock.FileLock(target / HIDDEN / name / ".lock", timeout=wait).acquire()
     except filelock.Timeout:
         raise BadInput(
-            f"Another command is writing to {target / name}.", "Wait for it to finish, or choose another --out."
+            f"Another command is writing to {target / name}.",
+            "Wait for it to finish, or choose another --out.",
         ) from None
     with held:
         yield

@@ -71,7 +71,9 @@ def evaluate(
             "Evaluate on longer simulations, or train with a shorter --history.",
         )
     for name, count in too_short.items():
-        text = f"{count} of {len(dataset[name])} in '{name}' cannot be scored: the model reads {history} frames."
+        text = (
+            f"{count} of {len(dataset[name])} in '{name}' cannot be scored: the model reads {history} frames."
+        )
         report(Note(text, warning=True))
     stem = "evaluation" if data is None and splits is None else f"evaluation-{checksum}"
     artifact, examples_name = EvaluationArtifact(run.path / f"{stem}.json"), f"{stem}.npz"
@@ -101,7 +103,9 @@ def evaluate(
     run.stepper.cpu()
 
     model = run.stepper.blueprint.label
-    evaluation = Evaluation(run.problem, label, run.checksum, checksum, results, examples_name, model, too_short)
+    evaluation = Evaluation(
+        run.problem, label, run.checksum, checksum, results, examples_name, model, too_short
+    )
     with (
         RunArtifact(run.path).locked(),
         artifact.locked(),
@@ -115,7 +119,9 @@ def evaluate(
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def _score_starts(stepper: Stepper, simulations: list[Simulation], split: SplitScores) -> tuple[StartScores, ...]:
+def _score_starts(
+    stepper: Stepper, simulations: list[Simulation], split: SplitScores
+) -> tuple[StartScores, ...]:
     shortest, found = min(one.frames for one in simulations), []
     even = {protocol_start(one.frames, stepper.history) for one in simulations} == {StartKind(split.given)}
     for kind in start_kinds(stepper.history, stepper.memory_shape is not None, shortest):

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from surrogate_fields.checksums import file_checksum
 from surrogate_fields.dataset import Dataset, open_dataset
 from surrogate_fields.errors import BadInput
 from surrogate_fields.problem import Problem
-from surrogate_fields.checksums import file_checksum
 
 from .networks import NetworkClass, register
 from .results import CORE_ALONE

@@ -37,7 +37,7 @@ def model_checksum(settings: TrainSettings) -> str | None:
 
 
 def network_of(run: Path, record: RunRecord, named: str | None = None) -> str | None:
-    """The FILE.py:CLASS that may be run for this run: its own, unchanged, and named now or before by this user."""
+    """The run's own FILE.py:CLASS, if that is unchanged and this user names it now or has before."""
     recorded, checksum = record.settings.model or "", record.model_checksum
     name = recorded.rpartition(":")[2]
     if named is None:
@@ -83,7 +83,10 @@ class RunArtifact(Artifact):
                 record = json.loads(path.read_bytes())
                 if record.keys() >= {"run_checksum", "examples"}:
                     yield from (path.name, record["examples"])
-                elif record.keys() >= {"weights", "step_difference"} or record.keys() == {"evaluation", "failure"}:
+                elif record.keys() >= {"weights", "step_difference"} or record.keys() == {
+                    "evaluation",
+                    "failure",
+                }:
                     yield path.name
 
     def damage(self, folder: Path) -> str | None:

@@ -9,13 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from surrogate_fields.checksums import file_checksum
 from surrogate_fields.dataset import Dataset, Manifest, open_dataset
 from surrogate_fields.dataset_writer import DatasetWriter, writing_dataset
 from surrogate_fields.errors import BadInput, Stale
 from surrogate_fields.events import Note, Progress, Reporter, silent
 from surrogate_fields.jobs import JobSettings, map_jobs
 from surrogate_fields.records import package_versions
-from surrogate_fields.checksums import file_checksum
 from surrogate_fields.storage import default_folder, require_space
 from surrogate_fields.user_code import trusted_file
 
@@ -53,7 +53,9 @@ def generate(
         return writer.finish(counts, seconds)
 
 
-def _fill(plan: Plan, counts: dict[str, int], writer: DatasetWriter, force: bool, report: Reporter) -> list[Outcome]:
+def _fill(
+    plan: Plan, counts: dict[str, int], writer: DatasetWriter, force: bool, report: Reporter
+) -> list[Outcome]:
     total, task, folder = sum(counts.values()), f"Generating {plan.system.name}", writer.work.artifact.folder
     held = sum(1 for _ in (writer.folder / "data").glob("*/*.hdf5"))
     require_space(writer.folder, (total - held) * plan.simulation_bytes)
@@ -63,11 +65,14 @@ def _fill(plan: Plan, counts: dict[str, int], writer: DatasetWriter, force: bool
     if not plan.built_in and not _has_same_code(plan, stored, logs):
         if not force:
             raise Stale(
-                f"{plan.system.name} no longer gives the values in {folder}: its code has changed, or it draws "
-                "random numbers from something other than `rng`.",
+                f"{plan.system.name} no longer gives the values in {folder}: its code has changed, or it "
+                "draws random numbers from something other than `rng`.",
                 "Choose another --out, or add --force to replace it.",
             )
-        for *_, path in stored:  # unfinished work: a finished dataset that is forced is made beside the old one
+        for (
+            *_,
+            path,
+        ) in stored:  # unfinished work: a finished dataset that is forced is made beside the old one
             path.unlink()
     jobs = [job for job in wanted if not job[2].exists()]
     if kept := total - len(jobs):

@@ -6,9 +6,9 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+from surrogate_fields.checksums import file_checksum
 from surrogate_fields.errors import BadInput
 from surrogate_fields.problem import Problem
-from surrogate_fields.checksums import file_checksum
 
 from .assignments import Range, resolve
 from .catalogue import SYSTEMS, find_system

@@ -36,7 +36,9 @@ def command(
 
     opened = load_run(folder, model)
     found = explain(opened, simulation=simulation, windows=windows, report=terminal)
-    with artifact.rewriting({"the weights": opened.checksum, "--simulation": simulation, "--windows": windows}) as draft:
+    with artifact.rewriting(
+        {"the weights": opened.checksum, "--simulation": simulation, "--windows": windows}
+    ) as draft:
         write_explanation(draft, found, opened.problem, simulation)
     last = [(name, number(found.means[name][-1]), number(found.strengths[name][-1])) for name in found.maps]
     terminal.table(("Block", "Mean", "Strength"), last, title=f"At {found.unit} {number(found.moments[-1])}")

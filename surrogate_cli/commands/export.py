@@ -33,7 +33,9 @@ def command(
         f"{export.path} ({export.size / 1e6:.2f} MB) agrees with torch to {export.step_difference:.1e} of a "
         f"field's spread after 1 step, and {export.rollout_difference:.1e} over {export.compared_steps}."
     )
-    terminal.say(f"It holds {opened.stepper.blueprint.label}, and starts from {frames(export.fewest_frames or 1)} or more.")
+    terminal.say(
+        f"It holds {opened.stepper.blueprint.label}, and needs {frames(export.fewest_frames or 1)} to start."
+    )
     terminal.say(f"A checked step takes {export.engine_seconds * 1e3:.3g} ms on this CPU{solver}.")
     terminal.say(f"\nRun it with `surrogate rollout`, or with onnxruntime alone:\n\n{snippet(export.path)}")
     return {"run": folder, **vars(export)}

@@ -78,7 +78,8 @@ def _show(terminal: Terminal, result: "Result") -> None:
     passed = f"{rollout.simulations - rollout.failed} of {rollout.simulations}"
     terminal.say(f"Guard:  {passed} test rollouts passed every check for {rollout.steps} steps.")
     terminal.say(f"Speed:  {facts['Engine']}. {facts.get('Ratio', '')}".rstrip())
-    terminal.say(f"Model:  {result.export.path} ({result.evaluation.model}; starts from {frames(result.export.fewest_frames or 1)} or more)")
+    needs = f"needs {frames(result.export.fewest_frames or 1)} to start"
+    terminal.say(f"Model:  {result.export.path} ({result.evaluation.model}; {needs})")
     terminal.say(f"Report: {result.report.absolute().as_uri()}\n")
     out = result.folder / "frames.npy"
     terminal.suggest(

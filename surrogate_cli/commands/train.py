@@ -36,7 +36,9 @@ def command(
     scores = {f"{MODEL}: {run.stepper.blueprint.label}": record.validation_rmse, **record.baselines}
     terminal.table(("Prediction", "Validation RMSE"), [(row, number(rmse)) for row, rmse in scores.items()])
     if record.earliest_validation_rmse not in (None, record.validation_rmse):
-        earliest = f"{StartKind(run.stepper.history)}, the surrogate's is {number(record.earliest_validation_rmse)}"
+        earliest = (
+            f"{StartKind(run.stepper.history)}, the surrogate's is {number(record.earliest_validation_rmse)}"
+        )
         terminal.say(f"Those follow the paper's protocol. From {earliest}.")
     terminal.say(f"{run.path} holds the best of {record.steps:,} steps in {duration(record.seconds)}.")
     terminal.suggest("Score it", "evaluate", run.path)

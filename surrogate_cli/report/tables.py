@@ -55,7 +55,13 @@ def field_table(evaluation: Evaluation) -> Table:
 def start_table(evaluation: Evaluation) -> Table:
     """The surrogate's RMSE from each way that it can be started."""
     rows = [
-        ["" if place else name, str(start.kind), str(start.steps), number(start.rmse), number(start.persistence_rmse)]
+        [
+            "" if place else name,
+            str(start.kind),
+            str(start.steps),
+            number(start.rmse),
+            number(start.persistence_rmse),
+        ]
         for name, split in evaluation.splits.items()
         for place, start in enumerate(split.starts)
     ]

@@ -82,7 +82,15 @@ def _section(
 
 def _table(rows: Sequence[Row]) -> Table:
     brief = rmse_table(rows)
-    more = ["Interval over", "From the fewest frames", "Validation RMSE", "Spectral similarity", "Paper", "Horizon", "Drift"]
+    more = [
+        "Interval over",
+        "From the fewest frames",
+        "Validation RMSE",
+        "Spectral similarity",
+        "Paper",
+        "Horizon",
+        "Drift",
+    ]
     lines = []
     for row, (name, *cells, status) in zip(rows, brief.rows, strict=True):
         similarities = (row.spectral_similarity, row.paper_spectral_similarity)

@@ -46,7 +46,9 @@ class _StudyArtifact(Artifact):
         if not self.path.is_file():
             return None
         reported = read_record(self.path, _Record, 1).reported
-        return Listing({"runs": sorted(reported)}, dict.fromkeys(_FILES if reported else [RECORD]), complete=True)
+        return Listing(
+            {"runs": sorted(reported)}, dict.fromkeys(_FILES if reported else [RECORD]), complete=True
+        )
 
 
 def study(
@@ -104,7 +106,8 @@ def _require_extension(artifact: Artifact, runs: Sequence[str], force: bool) -> 
     earlier = artifact.listing()
     if earlier and not force and (dropped := set(earlier.made_from["runs"]) - set(runs)):
         raise Stale(
-            f"{artifact.folder} reports on {len(dropped)} run(s) that this study lacks, such as {min(dropped)}.",
+            f"{artifact.folder} reports on {len(dropped)} run(s) that this study lacks, such as "
+            f"{min(dropped)}.",
             "Choose another --out, or add --force to replace the report; the runs are kept.",
         )
 

@@ -42,7 +42,9 @@ class Run:
             for key, value in variant.grid.items()
             if key != "seed"
         ]
-        return ", ".join(words) or (short_name(variant.settings.model) if variant.settings.model else AUTOMATIC)
+        return ", ".join(words) or (
+            short_name(variant.settings.model) if variant.settings.model else AUTOMATIC
+        )
 
     @property
     def varied(self) -> str | None:
@@ -79,7 +81,11 @@ def label_of(runs: Sequence[Run]) -> str:
     """Their shared label, with what they are made of where that is more or less than the network named."""
     label, named = runs[0].label, runs[0].trial.variant.settings.model
     models = sorted({run.model for run in runs if run.model})
-    return label if not models or (named and models == [short_name(named)]) else f"{label} ({' or '.join(models)})"
+    return (
+        label
+        if not models or (named and models == [short_name(named)])
+        else f"{label} ({' or '.join(models)})"
+    )
 
 
 @dataclass(frozen=True)
@@ -157,7 +163,11 @@ def row_of(runs: Sequence[Run], split: str, prediction: str) -> Row:
             records = [run.record for run in runs if run.record and run.outcome.evaluation]
             known["parameters"] = max(record.parameter_count for record in records)
             if prediction == MODEL:
-                earliest = [s[0].rmse for run in runs if (e := run.outcome.evaluation) and split in e.splits and (s := e.splits[split].starts)]
+                earliest = [
+                    s[0].rmse
+                    for run in runs
+                    if (e := run.outcome.evaluation) and split in e.splits and (s := e.splits[split].starts)
+                ]
                 known["earliest_rmse"] = statistics.fmean(_infinite_if_none(earliest)) if earliest else None
                 known["validation_rmse"] = statistics.fmean(
                     _infinite_if_none(r.validation_rmse for r in records)

@@ -61,6 +61,8 @@ def serve() -> None:
 
         if (failure := explain_failure(error)) is None:
             raise
-        kind = Stale if isinstance(failure, Stale) else SurrogateError  # another class might live beside torch
+        kind = (
+            Stale if isinstance(failure, Stale) else SurrogateError
+        )  # another class might live beside torch
         send(kind(failure.cause, failure.cure))
     os._exit(0)  # unloading torch takes longer than some jobs

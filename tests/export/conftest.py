@@ -23,7 +23,6 @@ def with_network(run, strength, **plan):
     stepper = Stepper(replace(core.blueprint, network=NetworkPlan("me-unet", "small", **plan)))
     stepper.load_state_dict(core.state_dict(), strict=False)
     stepper.learned.answer_scale.fill_(strength)
-    stepper.learned.fence[0], stepper.learned.fence[1] = -100, 100
     save_stepper(run.path / WEIGHTS, stepper)
     return load_run(run.path)
 

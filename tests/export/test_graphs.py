@@ -49,7 +49,6 @@ def checked(model, **plan):
     torch.manual_seed(0)
     name = model if isinstance(model, str) else register(model)
     stepper = Stepper(Blueprint(FLOW, 2, ("constant",), network=NetworkPlan(name, "small", **plan)))
-    stepper.learned.fenced = False
     for parameter in stepper.parameters():  # heads start at zero, which would hide the rest
         parameter.data += 0.01 * torch.randn_like(parameter) * (not parameter.any())
     return CheckedStepper(stepper).eval()

@@ -23,7 +23,6 @@ def test_a_large_periodic_grid_agrees_with_torch(device, side):
     torch.manual_seed(0)
     problem = Problem("p", ("u",), (side, side), ("periodic",) * 2)
     stepper = Stepper(Blueprint(problem, 2, (None,), network=NetworkPlan(DEFAULT_MODEL, "small")))
-    stepper.learned.fenced = False  # an untrained clamp would hide the network's output
     for parameter in stepper.parameters():  # heads start at zero, which would hide the padding
         parameter.data += 0.1 * torch.randn_like(parameter) * (not parameter.any())
     module, history = CheckedStepper(stepper).eval(), torch.rand(1, 2, 1, side, side)

@@ -9,8 +9,8 @@ import pytest
 from safetensors.numpy import save_file
 from surrogate_export.record import Export
 from surrogate_fields import open_dataset
-from surrogate_fields.records import write_record
 from surrogate_fields.checksums import file_checksum
+from surrogate_fields.records import write_record
 from surrogate_fields.storage import WORK_FOLDER
 from surrogate_models import results, runs
 from surrogate_models.blueprint import Blueprint, NetworkPlan

@@ -18,7 +18,7 @@ def describe_in_place(folder: Path) -> Manifest:
         plan = make_plan([path for found in files.values() for path in found], ImportSettings())
     except BadInput as error:
         raise BadInput(
-            error.cause, f"{error.cure} Such options belong to `surrogate import {folder}`."
+            error.cause, f"{error.cure} `surrogate import {folder}` has the options for reading it."
         ) from error
     # Version 0.1 knew such a folder by these. `Dataset.checksum` reads the contents, when it is asked.
     checksums = {

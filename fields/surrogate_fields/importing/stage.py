@@ -8,12 +8,12 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
+from ..checksums import bulk_checksums, combined, file_checksum
 from ..dataset import Dataset, Manifest
 from ..dataset_writer import DatasetWriter, writing_dataset
 from ..errors import BadInput
 from ..events import Note, Progress, Reporter, silent
 from ..records import package_versions, to_plain
-from ..checksums import bulk_checksums, combined, file_checksum
 from ..storage import default_folder, require_space
 from ..summary import Summary
 from .contents import loaded

@@ -20,7 +20,7 @@ def _shared_modes(modes: Tensor, size: Tensor) -> Tensor:
     # The ratio follows an F distribution; taking one degree of freedom a simulation allows for real modes.
     threshold = freedom * ((modes[0].numel() / SIGNIFICANCE) ** (1 / (0.75 * freedom)) - 1)
     shared = mean.abs().square() * len(modes) > threshold * modes.var(0)
-    return mean * (shared & (mean.abs() > 1e-3 * size))
+    return torch.where(shared & (mean.abs() > 1e-3 * size), mean, 0)
 
 
 def _largest(modes: Tensor) -> Tensor:
@@ -71,13 +71,17 @@ def uniform_axes(clips: list[Clip]) -> tuple[int, ...]:
     means = _mean_modes([clip.frames for clip in clips])
     activity = _mean_modes([clip.frames.diff(dim=0).double().square() for clip in clips])
     forcing, changes = _forcing(clips)
-    tests = ((means, _largest(means)), (activity, activity[..., :1, :1].abs().amax(0)), (forcing, _largest(changes)))
+    tests = (
+        (means, _largest(means)),
+        (activity, activity[..., :1, :1].abs().amax(0)),
+        (forcing, _largest(changes)),
+    )
     shared = torch.stack([_shared_modes(*test) != 0 for test in tests]).flatten(0, 1).any(0)
     return tuple(axis for axis, varies in enumerate((shared[1:].any(), shared[:, 1:].any())) if not varies)
 
 
 def keeps_pattern(symmetry: Symmetry, uniform: Sequence[int]) -> bool:
-    """Whether it is sure to leave a shared pattern as it is, given the axes that the pattern is uniform along."""
+    """Whether it is sure to leave alone a shared pattern that is uniform along these axes."""
     if len(uniform) == 2:
         return True
     return not symmetry.swap and -1 not in symmetry.signs and set(symmetry.flips) <= set(uniform)

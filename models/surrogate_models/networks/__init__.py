@@ -19,7 +19,7 @@ _given: dict[str, NetworkClass] = {}
 
 
 def register(network: NetworkClass | str, name: str | None = None) -> str:
-    """Let this process build a class, or FILE.py:CLASS, that the user has named. Gives the name to build it by.
+    """Let this process build a class, or FILE.py:CLASS, that the user named. Gives its name for that.
 
     A name in a run's files is never enough to run code: only what is registered is built.
     """

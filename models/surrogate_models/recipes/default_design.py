@@ -67,7 +67,9 @@ def design(survey: Survey, settings: TrainSettings) -> Stepper | None:
         backdrop=backdrop is not None,
     )
     blueprint = core.stepper.blueprint if core else survey.blueprint
-    symmetries, shifts = ((), ()) if "symmetries" in without else _augmentation(survey, found.symmetries, plan)
+    symmetries, shifts = (
+        ((), ()) if "symmetries" in without else _augmentation(survey, found.symmetries, plan)
+    )
     stepper = Stepper(replace(blueprint, network=plan, symmetries=symmetries, shifts=shifts))
     stepper.load_state_dict(core.stepper.state_dict() if core else {}, strict=False)
     stepper.scaling.load_state_dict(survey.scaling.state_dict())
@@ -85,7 +87,7 @@ def _augmentation(
     """The reflections, among those of the local dynamics, and the shifts that the data as a whole has."""
     problem, uniform = survey.data.problem, uniform_axes(survey.clips)
     shifts = tuple(axis for axis in uniform if problem.boundaries[axis] == "periodic")
-    # A pattern that the network is shown is reflected with the frames, and one that it cannot place is no harm.
+    # A pattern that the network is shown moves with the frames, and a local network cannot place one.
     harmless = plan.backdrop or plan.is_local
     symmetries = tuple(symmetry for symmetry in local if harmless or keeps_pattern(symmetry, uniform))
     described = [f"shifts in {' and '.join('xy'[axis] for axis in shifts)}"] * bool(shifts)

@@ -9,8 +9,10 @@ import torch
 from surrogate_fields.arrays import Array
 from surrogate_fields.dataset import Dataset
 from surrogate_fields.errors import BadInput
+from surrogate_fields.fill_values import find_fill_value
 from surrogate_fields.problem import PREDICTED_FRAMES
 from surrogate_fields.scores import mean_by_step
+from surrogate_fields.simulation import Simulation
 from surrogate_fields.start_kinds import protocol_start
 from torch import Tensor
 
@@ -74,6 +76,9 @@ class TrainingData:
         # Spread out, since simulations may be stored in the order of a parameter.
         chosen = [held_out[i] for i in np.linspace(0, len(held_out) - 1, count).round().astype(int)]
         self.validation_cases: list[Cases] = list(cases_of(chosen, settings.history or 1, steps=steps))
+        truths = (truth for cases in self.validation_cases for truth in cases.truth)
+        for simulation, truth in zip(chosen, truths, strict=True):
+            _require_data(truth, simulation)
 
     def frames(self, index: int, start: int, stop: int) -> Tensor:
         """Frames of one training simulation, on the device."""
@@ -88,12 +93,7 @@ class TrainingData:
 
     def _read(self, index: int, start: int, stop: int) -> Tensor:
         frames = self.simulations[index].read(start, stop)
-        if not np.isfinite(frames).all():
-            frame = start + int(np.argmin(np.isfinite(frames).all(axis=(1, 2, 3))))
-            raise BadInput(
-                f"Frame {frame} of {self.simulations[index].path} holds NaN or infinity.",
-                "Mend or remove that simulation.",
-            )
+        _require_data(frames, self.simulations[index], start)
         return torch.from_numpy(frames)
 
     def sample(self, history: int) -> list[Clip]:
@@ -131,6 +131,19 @@ class TrainingData:
         by_step = mean_by_step([np.sqrt(curve) for curve in squares])
         metric = math.sqrt(rmse * counted) if math.isfinite(rmse) else math.inf
         return Validation(rmse, earliest_rmse, metric, by_step, *example)
+
+
+def _require_data(frames: Array, simulation: Simulation, first: int = 0) -> None:
+    """Import checks this too, but a folder that is used in place has not been through it."""
+    found = np.argwhere(~np.isfinite(frames))[0].tolist() if not np.isfinite(frames).all() else None
+    if place := found or find_fill_value(frames):
+        frame, field, x, y = place
+        kind = "" if found else ", which marks missing data,"
+        raise BadInput(
+            f"'{simulation.problem.fields[field]}' is {frames[frame, field, x, y]:g}{kind} at frame "
+            f"{first + frame}, point ({x}, {y}) of {simulation.path}.",
+            "Mend or remove that simulation.",
+        )
 
 
 def _from_the_start(cases: Cases, given: int) -> Cases:

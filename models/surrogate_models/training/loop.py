@@ -112,7 +112,7 @@ class Loop:
                 if step == 0:
                     raise SurrogateError(
                         "The loss or its gradient is not finite before any update.",
-                        "Check the data for huge values, and a network of your own for 0/0, log(0) or sqrt(0).",
+                        "Check the data for huge values, and your own network for 0/0, log(0) or sqrt(0).",
                     )
                 raise _Diverged
             recipe.optimizer.step()
@@ -125,7 +125,8 @@ class Loop:
             self.standing = replace(self.standing, setbacks=self.standing.setbacks + 1)
             if self.standing.setbacks > MOST_SETBACKS:
                 raise SurrogateError(
-                    f"Training diverged {MOST_SETBACKS} times.", "Train again with a lower --learning-rate and --force."
+                    f"Training diverged {MOST_SETBACKS} times.",
+                    "Train again with a lower --learning-rate and --force.",
                 )
             self.report(Note("The loss was not finite: back to the last good state, at half the rate.", True))
         elif self.recipe.batch == 1 or self.team.size > 1:

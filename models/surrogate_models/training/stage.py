@@ -80,7 +80,11 @@ def train(
         if finished:
             report(Note(f"{folder} is already trained."))
         else:
-            why = ", as torch finds no GPU" if settings.device == "auto" and not torch.cuda.is_available() else ""
+            why = (
+                ", as torch finds no GPU"
+                if settings.device == "auto" and not torch.cuda.is_available()
+                else ""
+            )
             report(Note(f"Training on {len(data.simulations)} simulations with the {record.device}{why}."))
             _train(place, work.path if work else place.joinpath, record, data, team, began, report)
         if work:
@@ -158,7 +162,11 @@ def _shortfall(record: RunRecord, trained: Blueprint) -> str | None:
             "More time may help."
         )
     rmse = math.inf if record.validation_rmse is None else record.validation_rmse
-    ahead = [name for name, other in record.baselines.items() if other is not None and other < WORTH_ITS_COST * rmse]
+    ahead = [
+        name
+        for name, other in record.baselines.items()
+        if other is not None and other < WORTH_ITS_COST * rmse
+    ]
     if kept and ahead:
         return f"On validation, {kept.label} is behind {ahead[0]}. More time may help."
     return None
