@@ -19,18 +19,22 @@ from pathlib import Path
 import numpy as np
 import rivals
 import torch
+from surrogate_export.stage import verified_model
 from surrogate_fields import open_dataset
 from surrogate_fields.dataset import Manifest
 from surrogate_fields.dataset_writer import writing_dataset
 from surrogate_fields.scores import score_rollout
 from surrogate_fields.simulation_writer import Trajectory, write_simulation
+from surrogate_fields.start_kinds import StartKind
 from surrogate_models import train
-from surrogate_models.rollout import cases_of, roll_out
+from surrogate_models.rollout import cases_of, mean_rmse, roll_out
 from surrogate_models.training import schedule
+from surrogate_runtime import Engine
 
 SYSTEMS = ["advection", "diffusion", "cdd-wave", "cdd-diffusion", "cdd", "kolmogorov"]
 SYSTEMS += [f"gray-scott-{letter}" for letter in "abcd"]
 LONG_ROLLOUT = 1000
+BLOWN_UP = 1  # an overshoot of the truth's whole range
 NOISE = 0.01  # of a field's spread
 
 
@@ -53,7 +57,7 @@ def dataset_of(name, folder):
 
 
 def fit(contender, dataset, folder, minutes, seed, device):
-    """A function from cases to predictions, and our stepper if it is ours."""
+    """A function from cases to predictions, and our run if it is ours."""
     if contender in rivals.RIVALS:
         return rivals.train_plainly(contender, dataset, minutes, seed, device).predict, None
     settings = {"minutes": minutes, "seed": seed, "device": device}
@@ -61,8 +65,9 @@ def fit(contender, dataset, folder, minutes, seed, device):
         settings["model"] = rivals.convnext_unet
     elif contender != "ours":
         settings["without"] = (contender.removeprefix("ours-without-"),)
-    stepper = train(dataset, folder, force=True, **settings).stepper
-    return lambda cases: cases.predict(stepper), stepper
+    run = train(dataset, folder, force=True, **settings)
+    stepper = run.stepper
+    return lambda cases: cases.predict(stepper), run
 
 
 def score(predict, dataset, split):
@@ -79,29 +84,59 @@ def score(predict, dataset, split):
     }
 
 
-def overshoot(stepper, dataset):
-    """How far a long rollout's anomalies leave the range of the true ones, as a share of that range."""
-    cases = next(cases_of(dataset["test"][:2]))
-    context = [torch.from_numpy(part) if part.size else None for part in (cases.constants, cases.parameters)]
-    frames = roll_out(
-        stepper, torch.from_numpy(cases.truth[:, : cases.given]), LONG_ROLLOUT, *context
-    ).numpy()
-    truth = cases.truth
-    if "linear" in stepper.laws:  # such a field grows without bound, so compare it with its own mean
-        frames, truth = (values / values.mean((3, 4), keepdims=True) for values in (frames, truth))
-    return float(np.max([truth.min() - frames.min(), frames.max() - truth.max(), 0]) / np.ptp(truth))
+def from_the_start(stepper, dataset, split):
+    """The RMSE from frame 0, given as few frames as the model reads."""
+    every = cases_of(dataset[split], start=StartKind(stepper.history))
+    return mean_rmse([errors for cases in every for errors in cases.squared_errors(cases.predict(stepper))])
+
+
+def overshoots(stepper, dataset):
+    """How far each long test rollout leaves the range of the true ones, as a share of that range."""
+    shares = []
+    for cases in cases_of(dataset["test"]):
+        context = [torch.from_numpy(x) if x.size else None for x in (cases.constants, cases.parameters)]
+        frames = roll_out(stepper, torch.from_numpy(cases.truth[:, : cases.given]), LONG_ROLLOUT, *context)
+        frames, truth = frames.numpy(), cases.truth
+        if "linear" in stepper.laws:  # such a field grows without bound, so compare it with its own mean
+            frames, truth = (values / values.mean((3, 4), keepdims=True) for values in (frames, truth))
+        outside = [np.max([truth.min() - one.min(), one.max() - truth.max(), 0]) for one in frames]
+        shares += np.nan_to_num(np.array(outside, float) / np.ptp(truth), nan=np.inf, posinf=np.inf).tolist()
+    return shares
+
+
+def stopped_at(run, dataset):
+    """The step at which the guard stops each long test rollout of the exported file; None if it passes."""
+    engine, steps = Engine(verified_model(run)[0], "cpu"), []
+    for cases in cases_of(dataset["test"]):
+        given = cases.truth[:, : cases.given]
+        rollout = engine.start(given, constants=cases.constants, parameters=cases.parameters)
+        list(rollout.frames(LONG_ROLLOUT, every=LONG_ROLLOUT))
+        steps += [verdict.failure and verdict.failure.step for verdict in rollout.verdicts]
+    return steps
+
+
+def long_rollouts(result):
+    """How many blow up, the largest overshoot of the others, and how many the guard stops."""
+    if "overshoots" not in result:
+        return " | | "
+    bounded = [share for share in result["overshoots"] if share < BLOWN_UP]
+    stops = sorted(step for step in result["stopped_at"] if step is not None)
+    when = f" (steps {stops[0]} to {stops[-1]})" if stops else ""
+    count = len(result["overshoots"])
+    return f"{count - len(bounded)} of {count} | {max(bounded, default=np.nan):.0%} | {len(stops)}{when}"
 
 
 def print_table(results):
-    print("| System | Split | Contender | Seed | Seconds | RMSE | Horizon | Worst drift | Overshoot |")
-    print("|---|---|---|---|---|---|---|---|---|")
+    columns = ["System", "Split", "Contender", "Seed", "Seconds", "RMSE", "From frame 0", "Horizon"]
+    columns += ["Worst drift", "Blow up", "Overshoot", "Stopped"]
+    print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
     for result in results:
         for split, s in result["splits"].items():
-            long = f"{result['overshoot']:.0%}" if split == "test" and "overshoot" in result else ""
+            earliest = f"{s['earliest']:.2g}" if "earliest" in s else ""
             print(
                 f"| {result['system']} | {split} | {result['contender']} | {result['seed']} "
-                f"| {result['seconds']:.0f} | {s['rmse']:.2g} ± {s['spread']:.1g} | {s['horizon']:.0f} "
-                f"| {s['drift']:.1g} | {long} |"
+                f"| {result['seconds']:.0f} | {s['rmse']:.2g} ± {s['spread']:.1g} | {earliest} "
+                f"| {s['horizon']:.0f} | {s['drift']:.1g} | {long_rollouts(result if split == 'test' else {})} |"
             )
 
 
@@ -130,7 +165,7 @@ def main():
         if not saved.exists() and args.most:
             args.most -= 1
             dataset, began = dataset_of(system, args.folder), schedule.clock()
-            predict, stepper = fit(contender, dataset, saved.with_suffix(""), args.minutes, seed, args.device)
+            predict, run = fit(contender, dataset, saved.with_suffix(""), args.minutes, seed, args.device)
             result = {
                 "system": system,
                 "contender": contender,
@@ -138,8 +173,13 @@ def main():
                 "seconds": schedule.clock() - began,
             }
             result["splits"] = {s: score(predict, dataset, s) for s in args.splits or dataset.scored_splits}
-            if stepper is not None and not args.splits:
-                result["overshoot"] = overshoot(stepper, dataset)
+            for split, scores in result["splits"].items() if run else ():
+                scores["earliest"] = from_the_start(run.stepper, dataset, split)
+            if run and not args.splits:
+                result |= {
+                    "overshoots": overshoots(run.stepper, dataset),
+                    "stopped_at": stopped_at(run, dataset),
+                }
             saved.parent.mkdir(parents=True, exist_ok=True)
             saved.write_text(json.dumps(result))
         if saved.exists():

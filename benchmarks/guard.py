@@ -97,7 +97,10 @@ def trials(run, others, options):
     model = verified_model(run)[0]
     guarded = Engine(model, "cpu")
     card = guarded.card
-    checks = tuple(replace(check, limits=(-OPEN, OPEN), usual=(-OPEN, OPEN)) for check in card.checks)
+    checks = tuple(
+        replace(check, limits=(-OPEN, OPEN), usual=(-OPEN, OPEN), widest=(-OPEN, OPEN))
+        for check in card.checks
+    )
     unguarded = Engine(
         with_card(onnx.load_from_string(model), replace(card, checks=checks, misfit_limits=())), "cpu"
     )

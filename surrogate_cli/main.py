@@ -49,4 +49,6 @@ def main() -> None:
     try:
         build_app(asked or COMMANDS)(prog_name="surrogate")
     finally:
-        gc.freeze()  # or leaving takes a last walk through all of torch
+        # Leaving would take a last walk through all of torch. The solvers' libraries need that walk.
+        if "torch" in sys.modules:
+            gc.freeze()

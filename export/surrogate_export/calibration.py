@@ -1,6 +1,5 @@
 """Writing the file's card: what it predicts, its checks with their limits, and the error to expect."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -58,10 +57,7 @@ def calibrate(
         sound += found
     protocol = starts[kinds.index(protocol_start(shortest, stepper.history))]
 
-    laws = dict(zip(problem.fields, stepper.laws, strict=True))
-    bounds = {bound.field: bound for bound in problem.bounds if stepper.blueprint.bounded}
-    area = math.prod(problem.spacing) * math.prod(problem.grid)
-    checks, ranges = limits.calibrate_checks(columns, truth, sound, laws, bounds, area)
+    checks, ranges = limits.calibrate_checks(columns, truth, sound, stepper.blueprint)
     extremes = [np.stack([c.min((1, 2)), c.max((1, 2))], 1) for c in (s.constants() for s in trained)]
     return replace(
         card,

@@ -1,11 +1,12 @@
 """The guard's limits, from what was seen on training and validation data. docs/guard.md gives the rules."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 from surrogate_fields.arrays import Array
 from surrogate_fields.problem import Bound
-from surrogate_models.blueprint import Law
+from surrogate_models.blueprint import Blueprint
 from surrogate_models.parts.checks import Column
 from surrogate_runtime.card import OPEN, USUAL_SIZE_MARGIN, Check, Kind, Range
 
@@ -112,23 +113,28 @@ def extreme_limits(
     return level_limits(check, statistic, span, span, margin, drift)
 
 
-def within_bound(check: Check, bound: Bound, size: float) -> Check:
-    """A start outside a declared bound would be clipped into it, so it fails however unusual it is."""
-    low = -OPEN if bound.low is None else bound.low - BOUND_SLACK * max(size, abs(bound.low))
-    high = OPEN if bound.high is None else bound.high + BOUND_SLACK * max(size, abs(bound.high))
+def never_beyond(check: Check, low: float, high: float) -> Check:
+    """Limits that no start widens, however unusual it is."""
+    low, high = max(low, check.widest[0]), min(high, check.widest[1])
     limits = _stored(max(check.limits[0], low), min(check.limits[1], high))
     return replace(check, limits=limits, widest=_stored(low, high))
 
 
+def _ends(bound: Bound, size: float) -> Range:
+    low = -OPEN if bound.low is None else bound.low - BOUND_SLACK * max(size, abs(bound.low))
+    return low, OPEN if bound.high is None else bound.high + BOUND_SLACK * max(size, abs(bound.high))
+
+
 def calibrate_checks(
-    columns: list[Column],
-    truth: list[TrueSample],
-    sound: list[Array],
-    laws: dict[str, Law],
-    bounds: dict[str, Bound],
-    area: float,
+    columns: list[Column], truth: list[TrueSample], sound: list[Array], blueprint: Blueprint
 ) -> tuple[tuple[Check, ...], tuple[Range, ...]]:
     """Each check with its limits, and each field's range."""
+    problem = blueprint.problem
+    laws, area = (
+        dict(zip(problem.fields, blueprint.laws, strict=True)),
+        math.prod((*problem.spacing, *problem.grid)),
+    )
+    bounds = {bound.field: bound for bound in problem.bounds if blueprint.bounded}
     true = np.stack([sample.checks for sample in truth]).astype(np.float64)
     predicted = np.concatenate([np.zeros((0, len(columns))), *sound])
     seen = {(c.field, c.statistic): Seen(true[..., i], predicted[:, i]) for i, c in enumerate(columns)}
@@ -146,7 +152,10 @@ def calibrate_checks(
         elif statistic in ("minimum", "maximum"):
             reached = extremes[field][int(statistic == "maximum")]
             check = extreme_limits(check, statistic, values, reached, width, drift)
-            check = within_bound(check, bounds[field], max(-low, high)) if field in bounds else check
+            if field in bounds:  # a start outside them would be clipped into them
+                check = never_beyond(check, *_ends(bounds[field], max(-low, high)))
+            if not blueprint.extrapolates:
+                check = never_beyond(check, *_widened((low, high), RANGE_MARGIN * width))
         else:  # a mean strays less than a cell does
             unit = area if statistic == "integral" else 1.0
             margin = RANGE_MARGIN * (width / 4 + np.ptp(seen[field, "mean"].usual)) * unit

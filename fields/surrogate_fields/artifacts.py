@@ -190,7 +190,8 @@ class Artifact:
         """Remove the result's own files, while `locked`."""
         listing = self.listing()
         for name in sorted(self._own_files(listing), key=lambda name: name == self.path.name):
-            _unlink(self.folder, name)
+            (self.folder / name).unlink()
+        _remove_empty_folders(self.folder, listing.files if listing else ())
         self._listed.unlink(missing_ok=True)
 
     def _own_files(self, listing: Listing | None) -> list[str]:
@@ -242,7 +243,8 @@ class Artifact:
                 new.replace(target)
         for name in filter(_is_inside, swap.replaced.keys() - swap.listing.files.keys()):
             if is_old(name):
-                _unlink(self.folder, name)
+                (self.folder / name).unlink()
+        _remove_empty_folders(self.folder, swap.replaced)
         for part in self._parts():
             part._listed.unlink()
         write_record(self._listed, swap.listing)
@@ -328,9 +330,9 @@ def _is_inside(name: str) -> bool:
     return not Path(name).is_absolute() and ".." not in Path(name).parts
 
 
-def _unlink(folder: Path, name: str) -> None:
-    (folder / name).unlink()
-    for parent in Path(name).parents[:-1]:
+def _remove_empty_folders(folder: Path, names: Iterable[str]) -> None:
+    parents = {parent for name in filter(_is_inside, names) for parent in Path(name).parents[:-1]}
+    for parent in sorted(parents, reverse=True):
         with suppress(OSError):  # it is not empty
             (folder / parent).rmdir()
 

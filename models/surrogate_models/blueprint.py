@@ -70,6 +70,11 @@ class Blueprint:
         return len(self.problem.parameters) + len(self.growing)
 
     @property
+    def extrapolates(self) -> bool:
+        """Whether it can mean anything far outside the training range. A network on a fixed scale cannot."""
+        return not self.network or self.network.scaling != "fixed" or bool(self.growing)
+
+    @property
     def ignored_inputs(self) -> tuple[str, ...]:
         """The constants and parameters that cannot change a prediction."""
         if self.network:

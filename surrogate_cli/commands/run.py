@@ -70,10 +70,9 @@ def command(
 
 def _show(terminal: Terminal, result: "Result") -> None:
     from ..report.provenance import speed
-    from ..report.tables import BRIEF, frames, score_table, start_table
+    from ..report.tables import BRIEF, frames, score_table
 
-    terminal.table(*score_table(result.evaluation, BRIEF))
-    terminal.table(*start_table(result.evaluation))
+    terminal.table(*score_table(result.evaluation, BRIEF, starts=1))
     rollout, facts = result.rollout, speed(result.export)
     passed = f"{rollout.simulations - rollout.failed} of {rollout.simulations}"
     terminal.say(f"Guard:  {passed} test rollouts passed every check for {rollout.steps} steps.")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from surrogate_fields.start_kinds import StartKind
 from surrogate_models.results import Evaluation, Scores
 
 
@@ -42,14 +43,36 @@ BRIEF = ("RMSE", "Horizon", "Drift")
 SPECTRAL = ("Spectral similarity", "Without mean", "Log spectrum error")
 
 
-def score_table(evaluation: Evaluation, columns: Sequence[str] = tuple(_COLUMNS)) -> Table:
-    """The surrogate beside its baselines. `BRIEF` and `SPECTRAL` columns each fit 80 characters."""
-    return _by_split(evaluation, columns, lambda scores: [_COLUMNS[name](scores) for name in columns])
+def score_table(
+    evaluation: Evaluation, columns: Sequence[str] = tuple(_COLUMNS), starts: int | None = 0
+) -> Table:
+    """The surrogate beside its baselines. `BRIEF` and `SPECTRAL` columns each fit 80 characters.
+
+    Under the surrogate comes its RMSE from the first `starts` ways of starting; all of them for None.
+    """
+    rows = []
+    for name, split in evaluation.splits.items():
+        ours, *others = (
+            ["" if place else name, row, *(_COLUMNS[column](scores) for column in columns)]
+            for place, (row, scores) in enumerate(split.rows.items())
+        )
+        from_others = (
+            ["", f"  from {start.kind}", *(number(start.rmse) * (column == "RMSE") for column in columns)]
+            for start in split.starts[:starts]
+            if start.kind != StartKind(split.given)
+        )
+        rows += [ours, *from_others, *others]
+    return Table(["Split", "Prediction", *columns], rows)
 
 
 def field_table(evaluation: Evaluation) -> Table:
     """The RMSE of each field."""
-    return _by_split(evaluation, evaluation.problem.fields, lambda s: [number(v) for v in s.rmse_by_field])
+    rows = [
+        ["" if place else name, row, *map(number, scores.rmse_by_field)]
+        for name, split in evaluation.splits.items()
+        for place, (row, scores) in enumerate(split.rows.items())
+    ]
+    return Table(["Split", "Prediction", *evaluation.problem.fields], rows)
 
 
 def start_table(evaluation: Evaluation) -> Table:
@@ -66,12 +89,3 @@ def start_table(evaluation: Evaluation) -> Table:
         for place, start in enumerate(split.starts)
     ]
     return Table(["Split", "Started from", "Steps", "RMSE", "Persistence"], rows)
-
-
-def _by_split(evaluation: Evaluation, columns: Sequence[str], cells: Callable[[Scores], list[str]]) -> Table:
-    rows = [
-        ["" if place else name, row, *cells(scores)]
-        for name, split in evaluation.splits.items()
-        for place, (row, scores) in enumerate(split.rows.items())
-    ]
-    return Table(["Split", "Prediction", *columns], rows)

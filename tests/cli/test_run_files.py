@@ -87,7 +87,7 @@ def test_the_pictures_show_the_frames_that_they_name(made):
 
 @pytest.mark.filterwarnings("error")
 def test_a_diverged_rollout_is_reported_as_such_even_without_the_dataset(made, tmp_path):
-    run = shutil.copytree(made.out / "run", tmp_path / "copy")
+    run = shutil.copytree(made.out / "run", tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
     evaluation = json.loads((run / "evaluation.json").read_text())
     row = evaluation["splits"]["test"]["rows"]["surrogate"]
     row |= dict.fromkeys(("rmse", "rmse_std", "worst_drift", "log_spectrum_error"))

@@ -136,15 +136,15 @@ def test_evaluate_and_report_take_the_latest_run_and_say_which(made, home):
 
 def test_a_users_own_page_is_not_replaced(home):
     (home / "report.html").write_text("mine")
-    assert "did not make it" in refusal(*RUN)
-    assert "did not make it" in refusal("report")
+    assert "did not write it" in refusal(*RUN)
+    assert "did not write it" in refusal("report")
     assert (home / "report.html").read_text() == "mine"
 
 
 def test_a_failed_check_exits_3_and_keeps_the_results(home):
     with h5py.File(home / "dataset" / "data" / "test" / "000000.hdf5", "r+") as file:
         file["t0_fields/u"][0, :7] = np.random.default_rng(0).normal(size=(7, 16, 16)) * 1e3
-    (home / "run" / "guarded-rollout.json").unlink()
-    printed = surrogate_json(*RUN, status=3)
+    assert "the values in 'test' were edited" in refusal(*RUN)
+    printed = surrogate_json("run", home / "dataset", "--steps", 2, "--force", status=3)
     assert printed["rollout"]["failed"] == 1 and printed["error"]["cause"]
     assert "1 of 2" in Page(home / "report.html").text

@@ -26,7 +26,7 @@ def test_the_file_is_standard_whole_and_names_no_path(exported):
     assert export == read_export(run.path) and export.path == run.path.parent / "model.onnx"
     assert export.compared_steps == 100 and export.rollout_difference < 1e-3
     onnx.checker.check_model(export.path, full_check=True)
-    assert sorted(path.name for path in export.path.parent.iterdir()) == ["dataset", "model.onnx", "run"]
+    assert sorted(path.name for path in export.path.parent.glob("[!.]*")) == ["dataset", "model.onnx", "run"]
     for private in (run.path.parent.name, "site-packages", ".py", str(Path(__file__).parents[2])):
         assert private.encode() not in export.path.read_bytes()
 
@@ -104,9 +104,12 @@ def test_its_own_file_is_reused_and_no_other_is_replaced(walled, huge, tmp_path)
     assert export_onnx(run, report=events.append) == export
     assert not any(isinstance(event, Progress) for event in events)
     (tmp_path / "notes.onnx").write_text("mine")
-    for other in (huge[1].path, tmp_path / "notes.onnx"):
+    for other, why in (
+        (huge[1].path, "made differently.*--force"),
+        (tmp_path / "notes.onnx", "did not write it"),
+    ):
         before = other.read_bytes()
-        with pytest.raises(BadInput, match=r"already exists.*--force"):
+        with pytest.raises(BadInput, match=why):
             export_onnx(run, other)
         assert other.read_bytes() == before
 

@@ -32,7 +32,7 @@ def main(folder):
         np.save(made / "predicted.npy", cases.predict(run.stepper))
         record = made / "run" / "export.json"
         record.write_text(record.read_text().replace(f"{made}/", ""))
-        shutil.copytree(made, folder, ignore=shutil.ignore_patterns(".lock", "report.html"))
+        shutil.copytree(made, folder, ignore=shutil.ignore_patterns(".lock", "report.html*"))
 
 
 if __name__ == "__main__":

@@ -29,6 +29,10 @@ COMMANDS = {  # by the folder that each writes to
     "run": ("new", "run heat.npy --axes sim,time,field,x,y --out new"),
 }
 
+LOCKS = {"generate": "surrogate.json", "import": "surrogate.json", "run": ""} | dict.fromkeys(
+    ("train", "evaluate", "export"), "run.json"
+)
+
 
 def words(name):
     return *COMMANDS[name][1].split(), *(QUICKLY if name in ("train", "run") else ())
@@ -70,13 +74,14 @@ def test_a_disk_that_fills_during_a_write(folder, name):
 
 @pytest.mark.parametrize("name", [name for name in COMMANDS if name != "report"])
 def test_a_second_writer(folder, name):
-    with earlier_results_stay_whole(folder), locked(Path(COMMANDS[name][0])):
+    with earlier_results_stay_whole(folder), locked(Path(COMMANDS[name][0]), LOCKS[name]):
         assert "Another command is writing" in refusal(*words(name))
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_read_only_folder(folder, name):
+    surrogate("evaluate", "run")  # or the report would, since these scores are of an older format
     with locked(Path(COMMANDS[name][0])), mock.patch("os.fsync", side_effect=OSError):
         refusal(*words(name))  # imports what it needs, which another user may not be able to read
     for path in [*folder.rglob("*"), folder]:

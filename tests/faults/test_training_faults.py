@@ -3,6 +3,7 @@
 import itertools
 import os
 import signal
+import weakref
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ from cli.invoking import contents, refusal, surrogate, surrogate_json
 from faults.quick import QUICKLY
 from surrogate_models import load_run
 from surrogate_models.recipes.default import DefaultRecipe
+from surrogate_models.training.checkpoint import Checkpoint
 
 
 @pytest.fixture
@@ -78,9 +80,15 @@ def test_a_nan_loss_goes_back_to_the_last_good_state(training, before_each_updat
     assert run.record.steps == 12 and all(p.isfinite().all() for p in run.stepper.parameters())
 
 
-def test_a_loss_that_is_always_nan_says_what_to_change(training, before_each_update):
-    before_each_update(lambda _, recipe: poison(recipe))
+def test_a_loss_that_always_becomes_nan_says_what_to_change(training, before_each_update):
+    before_each_update(lambda update, recipe: update > 4 and poison(recipe))
     assert "--learning-rate" in refusal(*training, status=1)
+
+
+def test_a_loss_that_is_nan_before_any_update_is_not_blamed_on_the_rate(training, before_each_update):
+    before_each_update(lambda _, recipe: poison(recipe))
+    said = refusal(*training, status=1)
+    assert "before any update" in said and "rate" not in said
 
 
 def out_of_memory_above(batch):
@@ -95,6 +103,23 @@ def test_too_little_gpu_memory_lowers_the_batch(training, before_each_update, tm
     before_each_update(out_of_memory_above(2))
     assert "a batch of 2" in surrogate(*training, "--batch", 8).stderr
     assert load_run(tmp_path / "run").record.steps == 12
+
+
+def test_recovery_waits_until_the_failed_updates_tensors_are_freed(training, before_each_update, monkeypatch):
+    tensors, alive, restore = [], [], Checkpoint.restore_optimizer
+
+    def trouble(update, _):
+        if update == 5:
+            activations = torch.zeros(1)
+            tensors.append(weakref.ref(activations))
+            raise torch.OutOfMemoryError("CUDA out of memory")
+
+    before_each_update(trouble)
+    monkeypatch.setattr(
+        Checkpoint, "restore_optimizer", lambda *given: (alive.append(tensors[0]()), restore(*given))
+    )
+    surrogate(*training)
+    assert alive == [None]
 
 
 def test_no_gpu_memory_at_all_says_what_to_change(training, before_each_update):

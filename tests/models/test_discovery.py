@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 from surrogate_models.blueprint import Symmetry
+from surrogate_models.discovery.patterns import find_backdrop
 from surrogate_models.discovery.probe import probe
-from surrogate_models.discovery.statistics import find_backdrop
 from surrogate_models.discovery.survey import Survey
 from surrogate_models.recipes.default_design import design
 from surrogate_models.settings import TrainSettings
@@ -96,17 +96,48 @@ def test_a_shared_pattern_is_found_and_none_is_invented(tmp_path):
     assert find_backdrop(survey_of(tmp_path / "free", drifting_heat, train=12).clips) is None
 
 
-@pytest.mark.parametrize("jolt", [0, 5])
-def test_an_abrupt_beginning_only_primes_the_memory(tmp_path, jolt):
+def streams_of(survey, **settings):
+    stepper = design(survey, TrainSettings(**settings))
+    streams = Streams(survey.data, stepper, range(40), [0], 1, 0.0, survey.data.problem.grid)
+    return [stream for queue in streams.queues for stream in queue]
+
+
+def test_a_model_with_a_memory_learns_from_every_way_of_starting(tmp_path):
     def hidden(rng):
         frames = walled_reaction(rng)[:, :1]
-        frames[0] += jolt * frames[0].std()
+        frames[0] += 5 * frames[0].std()
         return frames
 
-    survey = survey_of(tmp_path, hidden, boundaries=("periodic", "wall"))
-    stepper = design(survey, TrainSettings(without=("core",)))
-    streams = Streams(survey.data, stepper, range(20), [0], 1, 0.0, survey.data.problem.grid)
-    assert min(stream.time for queue in streams.queues for stream in queue) == (5 if jolt else 0)
+    streams = streams_of(survey_of(tmp_path, hidden, boundaries=("periodic", "wall")), without=("core",))
+    assert {stream.time for stream in streams} >= set(range(6))
+    assert any(stream.time > 6 and not stream.primed for stream in streams)
+
+
+def forced_heat(rng, forcing):
+    frames = [smooth_noise(rng, (16, 16))]
+    for _ in range(19):
+        around = sum(np.roll(frames[-1], step, axis) for step in (1, -1) for axis in (0, 1))
+        frames.append(frames[-1] + 0.1 * (around - 4 * frames[-1]) + forcing)
+    return np.array(frames)[:, None]
+
+
+STRIPES = 0.02 * np.sin(2 * np.pi * np.arange(16) / 16 + 1) * np.ones((16, 1))
+
+
+@pytest.mark.parametrize(
+    ("forcing", "without", "shifted", "flips"),
+    [
+        (0, (), [True, True], {(0,), (1,), (0, 1), ()}),
+        (0, ("symmetries",), [False, False], set()),
+        (STRIPES, (), [True, False], {(0,)}),
+        (STRIPES + STRIPES.T, (), [False, False], set()),
+    ],
+)
+def test_frames_are_moved_only_by_symmetries_that_the_data_has(tmp_path, forcing, without, shifted, flips):
+    survey = survey_of(tmp_path, lambda rng: forced_heat(rng, forcing))
+    streams = streams_of(survey, model="vit", without=("core", "hints", *without))
+    assert np.any([stream.offset for stream in streams], axis=0).tolist() == shifted
+    assert {move.flips for stream in streams for move in stream.moves} == flips
 
 
 def test_a_system_that_soon_settles_still_sizes_the_answer_to_its_motion(tmp_path):

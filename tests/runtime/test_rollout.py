@@ -100,12 +100,12 @@ def test_an_interrupted_screening_goes_on_after_its_last_whole_batch(counter, co
     with pytest.raises(KeyboardInterrupt):
         rollout(model, start, "out.npy", steps=3, batch=3, report=interrupt)
     assert not (tmp_path / "out.npy").exists()
-    with (tmp_path / ".out.npy.work/outcomes.jsonl").open("a") as journal:
+    with (tmp_path / ".surrogate/out.npy/new/.outcomes").open("a") as journal:
         journal.write('{"simulation": 6, "verd')
     result = rollout(model, start, "out.npy", steps=3, report=events.append)
     assert Note("Going on after the 6 simulations that are finished.") in events
     assert corner("out.npy") == [[n + 3, n + 4, n + 5] for n in range(10)]
-    assert result.simulations == 10 and not (tmp_path / ".out.npy.work").exists()
+    assert result.simulations == 10 and not (tmp_path / ".surrogate/out.npy/new").exists()
 
 
 def test_only_its_own_result_is_reused_or_extended(counter, counting, tmp_path):
@@ -123,9 +123,11 @@ def test_only_its_own_result_is_reused_or_extended(counter, counting, tmp_path):
     for options in ({"out": "mine.npy"}, {"summary": "mine.npy"}, {"out": start, "force": True}):
         with pytest.raises(BadInput, match=r"did not write it|another of this command's files"):
             rollout(model, start, **options)
+    with pytest.raises(BadInput, match="did not write it"):
+        rollout(model, start, "mine.npy", steps=1, force=True)
     assert (tmp_path / "mine.npy").read_text() == "mine"
-    rollout(model, start, "mine.npy", steps=1, force=True)
-    assert corner("mine.npy") == [[3]]
+    rollout(model, start, "out.npy", steps=1, force=True)
+    assert corner("out.npy") == [[3]]
 
 
 def test_hdf5_carries_constants_and_parameters_into_the_next_rollout(counter, counting, tmp_path):
@@ -145,7 +147,7 @@ def test_hdf5_carries_constants_and_parameters_into_the_next_rollout(counter, co
     rollout(model, start, "again.npy", steps=1, **conditions | {"constants": tmp_path / "out.h5"})
     assert corner("again.npy") == [[2.5], [3.5]]
     rollout(model, start, "sparse.h5", steps=9, every=3, **conditions)
-    with pytest.raises(BadInput, match=r"1\.5 apart in time, and the model's are 0\.5"):
+    with pytest.raises(BadInput, match=r"time step 0\.5, and sparse\.h5 has 1\.5"):
         rollout(model, "sparse.h5")
 
 

@@ -95,7 +95,7 @@ def test_simulations_that_end_uniform_are_redrawn_only_at_default_settings(tmp_p
 def test_a_blow_up_names_its_time_and_leaves_no_dataset(tmp_path):
     with pytest.raises(BadInput, match=r"blew up by t = 2 .*time step"):
         generate(decaying(lambda rng: 1e20), tmp_path, SMALL)
-    assert [path.name for path in tmp_path.iterdir() if path.name != ".lock"] == []
+    assert not list(tmp_path.glob("[!.]*"))
     with pytest.raises(BadInput, match="blew up"):
         first_frames("gray-scott-b", 9, set=["mesh=32", "side=0.25", "time_step=40", "frame_time=400"])
 

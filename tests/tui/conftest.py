@@ -1,6 +1,7 @@
 """A work folder whose every number is made up, so that screens are the same on any machine."""
 
 import asyncio
+import json
 import os
 from contextlib import asynccontextmanager
 
@@ -11,10 +12,12 @@ from surrogate_export.record import Export
 from surrogate_fields import open_dataset
 from surrogate_fields.checksums import file_checksum
 from surrogate_fields.records import write_record
+from surrogate_fields.start_kinds import StartKind
 from surrogate_fields.storage import WORK_FOLDER
 from surrogate_models import results, runs
 from surrogate_models.blueprint import Blueprint, NetworkPlan
 from surrogate_models.settings import Round, TrainSettings
+from surrogate_models.tensor_files import METADATA_KEY, crc
 from surrogate_runtime.card import OPEN, Check, ModelCard, Validation
 from surrogate_runtime.guard import Failure, Verdict
 from toys import write_dataset
@@ -55,7 +58,8 @@ def scores(error):
 
 def write_run(folder, dataset, error=0.0021, minutes=None):
     folder.mkdir(parents=True)
-    save_file({"weight": np.array([error])}, folder / runs.WEIGHTS)
+    arrays = {"weight": np.array([error])}
+    save_file(arrays, folder / runs.WEIGHTS, {METADATA_KEY: json.dumps({"crc32": crc(arrays)})})
     record = runs.RunRecord(
         settings=TrainSettings(minutes=minutes),
         dataset="../dataset",
@@ -73,12 +77,15 @@ def write_run(folder, dataset, error=0.0021, minutes=None):
         seconds=20.0,
         complete=True,
     )
-    runs.write_run(folder, record)
+    write_record(folder / runs.RECORD, record)
     weights = file_checksum(folder / runs.WEIGHTS)[:16]
     rows = {results.MODEL: scores(error), results.PERSISTENCE: scores(0.11)}
-    split = results.SplitScores(2, 7, STEPS_SCORED, rows, [[2.0, 0.7, 0.11, 0.011, 0.0007]], [640.0] * 5)
+    starts = tuple(results.StartScores(StartKind(n), STEPS_SCORED, error * 21 / n, 0.33) for n in (2, 7))
+    split = results.SplitScores(
+        2, 7, STEPS_SCORED, rows, [[2.0, 0.7, 0.11, 0.011, 0.0007]], [640.0] * 5, starts
+    )
     evaluation = results.Evaluation(
-        dataset.problem, "mass", weights, "data", {"test": split}, "evaluation.npz"
+        dataset.problem, "mass", weights, dataset.checksum("test"), {"test": split}, "evaluation.npz"
     )
     write_record(folder / results.EVALUATION, evaluation)
     np.savez(folder / evaluation.examples, **{"test/truth": bands(), "test/prediction": bands()[7:] * 1.125})

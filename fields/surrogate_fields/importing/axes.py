@@ -168,7 +168,9 @@ def _favoured(orders: list[Order], shape: Shape, lines: list[Array], settings: I
     unlike = [abs(steps[x] - steps[y]) for x, y, _ in places]
     customary = [time < x for x, _, time in places]
     # x and y are more alike than either is to time. The custom, time before space, needs less to show for it.
-    margins = [0.25 if usual and gap < 0.5 else 1.5 for usual, gap in zip(customary, unlike, strict=True)]
+    margins = [
+        (0.25 if gap < 0.5 else 1.25) if usual else 1.5 for usual, gap in zip(customary, unlike, strict=True)
+    ]
 
     def alone(sign: list[bool]) -> list[int]:
         return [sign.index(True)] if sum(sign) == 1 else []

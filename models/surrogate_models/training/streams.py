@@ -23,8 +23,8 @@ from .symmetry import apply_symmetry
 
 STREAMS_A_PLACE = 6
 FROM_THE_START = 0.5  # rollouts begin in the first frames, which uniform draws seldom reach
-OPENING, COLD = 1.0, 0.0
-MIDWAY = 0.15  # the share of streams whose memory has only the usual given frames
+OPENING = 0.5  # of those, the share that begin before the paper's given frames are over
+MIDWAY, COLD = 0.15, 0.05  # shares of streams whose memory has only those given frames, and none
 PRIMING = 24  # frames that it has otherwise
 LIFETIME = 40  # frames, on average
 CROP_MARGIN = 8  # cells at a cut edge, where the truth stands in for the neighbours
@@ -82,7 +82,7 @@ class Streams:
         if time < early and rng.random() > OPENING:
             time = early
         primed = min(time, scored + 1 if rng.random() < MIDWAY else PRIMING)
-        if rng.random() < COLD:
+        if self.learned.trail and rng.random() < COLD:
             primed = 0
         moves = [symmetry for symmetry in self.stepper.blueprint.symmetries if rng.random() < 0.5]
         x, y = (self._offset(axis, rng) for axis in (0, 1))

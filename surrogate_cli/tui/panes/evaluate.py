@@ -82,6 +82,8 @@ class EvaluatePane(Pane):
         if run.evaluation:
             name, split = next(iter(run.evaluation.splits.items()))
             ours, plainest = (number(split.rows[row].rmse) for row in (MODEL, PERSISTENCE))
+            early = [start for start in split.starts[:1] if start.kind.given < split.given]
+            ours += "".join(f" ({number(start.rmse)} from {start.kind})" for start in early)
             return move_to("export", f"RMSE on {name} is {ours}; persistence scores {plainest}.")
         return Proposal(
             "Evaluate",
@@ -111,7 +113,9 @@ class EvaluatePane(Pane):
             return
         self._shown = state
         header, rows = (
-            score_table(evaluation, BRIEF if state[-1] else _SCORES) if evaluation else ([WAITING], [])
+            score_table(evaluation, BRIEF if state[-1] else _SCORES, starts=None)
+            if evaluation
+            else ([WAITING], [])
         )
         ours = f"bold {self.app.current_theme.primary}"
         self.scores.show(header, rows, [ours if row[1] == MODEL else "" for row in rows])

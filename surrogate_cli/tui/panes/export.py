@@ -118,9 +118,11 @@ def _facts(export: Export, card: ModelCard) -> list[tuple[str, object]]:
     problem, solver = card.problem, export.solver_seconds
     rows = {
         "path": export.path,
+        "holds": card.made.get("model"),
         "predicts": "{} on {} × {}".format(", ".join(problem.fields), *problem.grid),
         "reads": f"{card.history} frame{'s' * (card.history > 1)}"
         + ", and its memory" * bool(card.memory_shape),
+        "needs": card.needed_frames > card.history and f"{card.needed_frames} frames to start",
         "constants": ", ".join(problem.constants),
         "parameters": ", ".join(problem.parameters),
         "off torch": f"{export.step_difference:.1e} of a field's spread after 1 step",
