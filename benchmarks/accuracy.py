@@ -133,10 +133,11 @@ def print_table(results):
     for result in results:
         for split, s in result["splits"].items():
             earliest = f"{s['earliest']:.2g}" if "earliest" in s else ""
+            long = long_rollouts(result if split == "test" else {})
             print(
                 f"| {result['system']} | {split} | {result['contender']} | {result['seed']} "
                 f"| {result['seconds']:.0f} | {s['rmse']:.2g} ± {s['spread']:.1g} | {earliest} "
-                f"| {s['horizon']:.0f} | {s['drift']:.1g} | {long_rollouts(result if split == 'test' else {})} |"
+                f"| {s['horizon']:.0f} | {s['drift']:.1g} | {long} |"
             )
 
 

@@ -21,6 +21,14 @@ def drifting_heat(rng, grid=(16, 16), frames=20, speed=0.3, diffusivity=0.02):
     return np.fft.ifft2(start * np.exp(rate * np.arange(frames)[:, None, None])).real[:, None]
 
 
+def wave(rng, frames=20):
+    """The height of a wave without its velocity, so that a step takes two frames, as (time, 1, 16, 16)."""
+    k = np.hypot(*np.meshgrid(*[2 * np.pi * np.fft.fftfreq(16)] * 2))
+    a, b = (np.fft.fft2(smooth_noise(rng, (16, 16))) for _ in range(2))
+    time = np.arange(frames)[:, None, None, None]
+    return np.fft.ifft2(a * np.cos(0.5 * k * time) + b * np.sin(0.5 * k * time)).real
+
+
 def walled_reaction(rng, grid=(24, 40), frames=20, rate=0.3):
     """Two reacting fields, periodic in x with walls in y, as (time, 2, x, y)."""
     state = 0.5 * np.stack([smooth_noise(rng, (grid[0], 2 * grid[1]), 5)[:, : grid[1]] for _ in range(2)])

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
+from surrogate_fields.artifacts import Artifact
 from surrogate_fields.errors import BadInput
 from surrogate_fields.problem import Problem
 from surrogate_fields.records import read_record
@@ -76,6 +77,7 @@ class Evaluation:
 
 def read_evaluation(run: Path) -> Evaluation:
     """The scores of a run on its own dataset."""
+    Artifact(run / EVALUATION).settle()
     if not (run / EVALUATION).is_file():
         raise BadInput(f"{run} has not been evaluated.", "Run `surrogate evaluate` on it.")
     return read_record(run / EVALUATION, Evaluation, FORMAT_VERSION)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 from surrogate_fields.artifacts import Artifact, Listing, State
 from surrogate_fields.checksums import file_checksum
@@ -28,6 +29,10 @@ class EvaluationArtifact(Artifact):
         found = read_record(self.path, Evaluation, FORMAT_VERSION)
         inputs = made_from(found.run_checksum, found.dataset_checksum, found.format_version)
         return Listing(inputs, dict.fromkeys((self.path.name, found.examples)), complete=True)
+
+    def damage(self, folder: Path) -> str | None:
+        examples = (folder / self.path.name).with_suffix(".npz")
+        return None if is_zipfile(examples) else f"{examples.name} cannot be read"
 
 
 def saved_evaluation(run: Path) -> Evaluation | None:

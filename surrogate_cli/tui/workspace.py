@@ -1,6 +1,8 @@
 """The work folder, and which dataset and run the five steps are about."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -50,16 +52,12 @@ class Workspace:
         return self.run.export if self.run else None
 
     def runs_on(self, dataset: Dataset) -> list[RunEntry]:
-        try:
+        runs = [entry for entry in self.runs if same_place(entry.dataset_path, dataset.path)]
+        with suppress(BadInput):  # a dataset with damaged files still shows its runs
             return [
-                entry
-                for entry in self.runs
-                if entry.record
-                and same_place(entry.dataset_path, dataset.path)
-                and dataset.had_checksum(entry.record.dataset_checksum, *LEARNT_FROM)
+                e for e in runs if e.record and dataset.had_checksum(e.record.dataset_checksum, *LEARNT_FROM)
             ]
-        except BadInput:  # it has lost some of its files
-            return []
+        return runs
 
     def choose_dataset(self, path: Path | None) -> None:
         """Its latest run comes with it."""
@@ -102,10 +100,11 @@ class Workspace:
     def place_for_run(self, dataset: Dataset, settings: TrainSettings) -> RunEntry:
         """The run with these settings, or else an empty place."""
         for entry in sorted(self.runs_on(dataset), key=lambda entry: entry.path != self.run_path):
-            artifact = RunArtifact(entry.path)
-            if artifact.state(artifact.made_from(dataset, settings)) in (State.DONE, State.UNFINISHED) or (
-                entry.record and not entry.has_model and entry.record.settings == settings
-            ):
+            if entry.record and replace(entry.record.settings, device=settings.device, replay=()) == settings:
+                artifact = RunArtifact(entry.path)
+                with suppress(BadInput):  # training will say what is wrong with the dataset
+                    if artifact.state(artifact.made_from(dataset, settings)) is State.STALE:
+                        continue
                 return entry
         ours = dataset.path.name == "dataset" and dataset.path.is_relative_to(self.folder)
         home = dataset.path.parent if ours else self.folder / default_folder(dataset.problem.name).name

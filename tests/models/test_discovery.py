@@ -9,7 +9,7 @@ from surrogate_models.recipes.default_design import design
 from surrogate_models.settings import TrainSettings
 from surrogate_models.training.data import TrainingData
 from surrogate_models.training.streams import Streams
-from toys import drifting_heat, smooth_noise, walled_reaction, write_dataset
+from toys import drifting_heat, smooth_noise, walled_reaction, wave, write_dataset
 
 TIME = np.arange(20)[:, None, None, None]
 
@@ -54,12 +54,6 @@ def test_noise_is_measured_and_hides_no_law(tmp_path):
 
 
 def test_the_core_solves_a_wave_seen_through_one_field_from_two_frames(tmp_path):
-    k = np.hypot(*np.meshgrid(*[2 * np.pi * np.fft.fftfreq(16)] * 2))
-
-    def wave(rng):
-        a, b = (np.fft.fft2(smooth_noise(rng, (16, 16))) for _ in range(2))
-        return np.fft.ifft2(a * np.cos(0.5 * k * TIME) + b * np.sin(0.5 * k * TIME)).real
-
     core = survey_of(tmp_path, wave).core
     assert core.validation.rmse < 1e-5
     assert core.stepper.history <= 3

@@ -15,7 +15,7 @@ from surrogate_cli.tui.proposal import Proposal
 
 WORK = """
 import os, signal, subprocess, sys, time
-from surrogate_fields.errors import BadInput
+from surrogate_fields.errors import BadInput, Stale
 
 def chatty(report):
     print("noise")
@@ -42,7 +42,7 @@ def stubborn(report):
 
 def needs_force(report, force=False):
     if not force:
-        raise BadInput("It exists.", "Add --force to replace it.")
+        raise Stale("It exists.", "Add --force to replace it.")
     open("replaced", "w").close()
 """
 

@@ -6,6 +6,10 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 from surrogate_fields import open_dataset
+from surrogate_fields.checksums import file_checksum
+from surrogate_fields.dataset_writer import writing_dataset
+from surrogate_fields.records import write_record
+from surrogate_fields.simulation_writer import Trajectory, write_simulation
 from surrogate_models import runs
 from toys import drifting_heat
 
@@ -33,7 +37,7 @@ async def test_a_wrong_entry_is_explained_in_place_and_blocks_the_job(furnished,
 
 async def test_a_stopped_run_is_resumed_with_its_own_settings(furnished, empty, using):
     folder = empty / "toy" / "run-2"
-    runs.write_run(folder, replace(runs.read_run(folder), complete=False))
+    write_record(folder / runs.RECORD, replace(runs.read_run(folder), complete=False))
     async with using() as user:
         await user.press("2")
         assert user.button == "Resume"
@@ -69,6 +73,14 @@ def test_results_of_earlier_weights_are_not_shown(furnished, empty):
     assert (run.state, run.evaluation, run.export) == ("trained", None, None)
 
 
+def test_scores_are_not_shown_once_the_test_split_has_grown(furnished, empty):
+    with writing_dataset(furnished.path, furnished.manifest) as writer:
+        write_simulation(writer.file("test", 2), furnished.problem, Trajectory(3, [np.ones((3, 1, 16, 16))]))
+        writer.finish(furnished.manifest.counts | {"test": 3})
+    run = Workspace(empty).run
+    assert run.evaluation is None and run.export is not None
+
+
 async def test_damage_is_explained_on_every_step(furnished, empty, using):
     (empty / "toy" / "run-2" / runs.RECORD).write_text("{")
     (empty / "toy" / "run" / "evaluation.npz").write_text("no archive")
@@ -79,7 +91,7 @@ async def test_damage_is_explained_on_every_step(furnished, empty, using):
         assert "other damaged" in user.screen
         assert "cannot be read" in user.screen
         await user.press("3")
-        assert "A file is damaged" in user.screen
+        assert "Not evaluated yet" in user.screen
         user.bench.pane.runs.focus()
         await user.press("down")
         assert "run.json is damaged" in user.status
@@ -127,3 +139,17 @@ async def test_every_view_survives_any_size(furnished, using):
             await user.pilot.resize_terminal(*size)
             await user.press("5", "1", "3")
         assert all(title in user.screen for title in ("Scores", "RMSE by step", "truth", "toy/run-2"))
+
+
+async def test_a_strangers_network_file_is_not_offered_for_training(furnished, empty, using):
+    folder, file = empty / "toy" / "run", empty / "theirs.py"
+    file.write_text("raise SystemExit")
+    record = runs.read_run(folder)
+    settings = replace(record.settings, model=f"{file.resolve()}:Net")
+    write_record(
+        folder / runs.RECORD,
+        replace(record, settings=settings, model_checksum=file_checksum(file)[:16], complete=False),
+    )
+    async with using() as user:
+        await user.press("2")
+        assert user.bench.pane.form.value.model is None

@@ -1,10 +1,14 @@
 """The second step: choose a budget, and watch the model learn."""
 
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from surrogate_fields.errors import BadInput
 from surrogate_fields.events import Event, Measurement, Note, Preview, Progress
 from surrogate_fields.options import arguments_for
+from surrogate_models.run_artifact import network_of
 from surrogate_models.runs import RunRecord
 from surrogate_models.settings import DEFAULT_MINUTES, NETWORKS, TrainSettings
 from textual.app import ComposeResult
@@ -122,7 +126,7 @@ class TrainPane(Pane):
         if not self.training:
             run = self.workspace.run
             if run and run.record and run.path != self._shown:
-                self.form.show(vars(run.record.settings))
+                self.form.show(vars(_safe_settings(run.path, run.record)))
             self._show_record(run)
 
     def _show_record(self, run: RunEntry | None) -> None:
@@ -198,3 +202,11 @@ class TrainPane(Pane):
         self.validation.show([Curve("network", validation), *levels], "Drawn after each validation rollout.")
         if self.record and self.record.blueprint:
             self.figures.set(BEST, number(self.record.validation_rmse))
+
+
+def _safe_settings(run: Path, record: RunRecord) -> TrainSettings:
+    """One key starts what the form shows, so a network file that the user has not named stays out of it."""
+    with suppress(BadInput):
+        if ":" not in (record.settings.model or "") or network_of(run, record):
+            return record.settings
+    return replace(record.settings, model=None)
