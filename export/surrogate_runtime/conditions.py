@@ -10,7 +10,7 @@ from surrogate_fields.arrays import Array
 from surrogate_fields.errors import BadInput
 from surrogate_fields.problem import Problem
 from surrogate_fields.simulation import components, reading_hdf5
-from surrogate_fields.tables import read_parameters, read_table
+from surrogate_fields.tables import Table, is_label_heading, read_parameters, read_table
 
 from .card import ModelCard
 from .guard import Failure
@@ -26,7 +26,9 @@ def open_conditions(starts: Starts, settings: RolloutSettings, card: ModelCard) 
     """By the name of the model's input, for those that it has."""
     conditions, problem = {}, card.problem
     if settings.parameters and problem.parameters:
-        _require_all_used(settings.parameters, card)
+        table = read_table(settings.parameters)
+        _require_all_used(table, settings.parameters, card)
+        _require_in_order(table, settings.parameters)
     for kind, names, path, read in (
         ("constants", problem.constants, settings.constants, _read_constants),
         ("parameters", problem.parameters, settings.parameters, _read_parameters),
@@ -40,9 +42,9 @@ def open_conditions(starts: Starts, settings: RolloutSettings, card: ModelCard) 
     return conditions
 
 
-def _require_all_used(path: Path, card: ModelCard) -> None:
+def _require_all_used(table: Table, path: Path, card: ModelCard) -> None:
     """A column that the model does not take may only repeat what it was trained with."""
-    table, taken = read_table(path), {name.casefold() for name in card.problem.parameters}
+    taken = {name.casefold() for name in card.problem.parameters}
     trained = {name.casefold(): value for name, value in card.settings.items()}
     for name, values in zip(table.names, table.values.T, strict=True):
         key = name.replace("/", "_").casefold()
@@ -55,6 +57,22 @@ def _require_all_used(path: Path, card: ModelCard) -> None:
                 f"{', '.join(card.problem.parameters)}{fixed}.",
                 "Remove the column, or train on simulations in which it varies.",
             )
+
+
+def _require_in_order(table: Table, path: Path) -> None:
+    """Starts have numbers and no names, so rows that are labelled otherwise cannot be matched to them."""
+    count = len(table.values)
+    numberings = [tuple(map(str, range(first, first + count))) for first in (0, 1)]
+    labels = {
+        h: column for h, column in table.labels.items() if is_label_heading(h) or len(set(column)) == count
+    }
+    numbered = [tuple(cell.lstrip("0") or "0" for cell in column) in numberings for column in labels.values()]
+    if count > 1 and labels and not any(numbered):
+        heading, column = next(iter(labels.items()))
+        raise BadInput(
+            f"The labels under '{heading}' in {path}, such as '{column[-1]}', match no start.",
+            "Number the rows from 0 under 'sim' or, if they are in the starts' order, head it 'notes'.",
+        )
 
 
 def other_settings(starts: Starts, simulation: int, card: ModelCard) -> list[Failure]:

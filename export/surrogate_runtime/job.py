@@ -10,7 +10,7 @@ from surrogate_fields.records import read_record
 
 from .results import RolloutResult
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 JOURNAL, DRAFT = ".outcomes", ".frames"  # of a rollout that is under way
 
 
@@ -27,14 +27,16 @@ class Job:
 
     @property
     def made_from(self) -> dict[str, Any]:
-        return self.inputs | {"--steps": self.steps, "--strict": self.strict}
+        return self.inputs | {
+            "--steps": self.steps,
+            "--strict": self.strict,
+            "the format": self.format_version,
+        }
 
     def supersedes(self, earlier: Inputs) -> bool:
         """More steps extend a result; fewer would lose some of it."""
-        same = {
-            key: value for key, value in earlier.items() if key not in ("--steps", "--strict")
-        } == self.inputs
-        return bool(same and self.steps >= earlier["--steps"])
+        same = all(earlier.get(key) == value for key, value in self.inputs.items())
+        return bool(same and earlier.keys() == self.made_from.keys() and self.steps >= earlier["--steps"])
 
 
 def record_of(out: Path) -> Path:

@@ -39,9 +39,7 @@ class Listing:
     files: dict[str, str | None] = field(default_factory=dict)  # by relative path, with its checksum if kept
     complete: bool = False
     planned: set[str] = field(default_factory=set)  # of `files`, those that may not have been written yet
-    part_of: str | None = (
-        None  # the result in the same folder that takes this one with it when it is replaced
-    )
+    part_of: str | None = None  # a result in the same folder; replacing that removes this one
 
 
 @dataclass

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from .problem import GIVEN_FRAMES, PREDICTED_FRAMES
 
-_BETWEEN = (2, 4)  # given frames, between the fewest and the protocol's
+_BETWEEN = 3  # given frames, between the fewest and the protocol's
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def start_kinds(history: int, has_memory: bool, frames: int) -> list[StartKind]:
     Without a memory, frames before the last `history` change nothing.
     """
     protocol = protocol_start(frames, history).given
-    between = [count for count in _BETWEEN if has_memory and history < count < protocol]
+    between = [_BETWEEN] if has_memory and history < _BETWEEN < protocol else []
     kinds = [StartKind(count) for count in sorted({history, *between, protocol})]
     later = [StartKind(count, True) for count in sorted({history if has_memory else protocol, protocol})]
     return kinds + [kind for kind in later if kind.span(frames).start > 0]

@@ -1,4 +1,7 @@
-"""Files of every format version still open, and still predict what they did. make_kept.py made them."""
+"""Files of every format version still open, and still predict what they did.
+
+make_kept.py made them. Those with a suffix are of other data, so that they hold other parts of a stepper.
+"""
 
 import shutil
 from pathlib import Path
@@ -27,8 +30,11 @@ def test_the_current_version_of_each_format_is_kept():
 
 
 def test_the_dataset_holds_its_values(kept):
-    (simulation,) = open_dataset(kept / "dataset")["test"]
-    assert np.allclose(simulation.read(), drifting_heat(np.random.default_rng([2, 0]), frames=10), atol=1e-6)
+    opened = open_dataset(kept / "dataset")
+    assert {split: opened.split_checksum(split) for split in opened.splits} == opened.manifest.checksums
+    if load_run(kept).stepper.blueprint.label == "linear core + me-unet":
+        heat = drifting_heat(np.random.default_rng([2, 0]), frames=10)
+        assert np.allclose(opened["test"][0].read(), heat, atol=1e-6)
 
 
 def test_the_run_and_the_onnx_file_predict_what_they_did(kept):
@@ -38,6 +44,15 @@ def test_the_run_and_the_onnx_file_predict_what_they_did(kept):
     options = ("--start", cases.given - 1, "--steps", expected.shape[1], "--out", kept / "frames.npy")
     surrogate("rollout", kept / "model.onnx", "--from", kept / "dataset", *options)
     assert np.allclose(np.load(kept / "frames.npy").ravel(), expected.ravel(), atol=1e-4)
+
+
+def test_the_run_exports_again_and_predicts_the_same(kept):
+    surrogate("export", kept, "--out", kept / "again.onnx")
+    (cases,), expected = cases_of(open_dataset(kept / "dataset")["test"]), np.load(kept / "predicted.npy")
+    frames = Engine(kept / "again.onnx", "cpu").frames(
+        cases.truth[:, : cases.given], expected.shape[1], parameters=cases.parameters
+    )
+    assert np.allclose(np.stack([frame.values for frame in frames], 1), expected, atol=1e-4)
 
 
 def test_its_records_still_make_a_report(kept):

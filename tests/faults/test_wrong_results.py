@@ -218,6 +218,9 @@ class TestInputs:
         surrogate(*command, "--parameters", "same.csv")
         Path("other.csv").write_text("nu,speed\n0.02005,0.6\n")
         assert "speed = 0.3" in refusal(*command, "--parameters", "other.csv")
+        for labels in ("file,nu\nb.npy,0.02\na.npy,0.0201", "sim,nu\n3,0.02\n7,0.0201"):
+            Path("labelled.csv").write_text(labels)
+            assert "match no start" in refusal(*command, "--parameters", "labelled.csv")
         with h5py.File("job/dataset/data/test/000000.hdf5", "r+") as file:
             file["scalars/speed"][()] = 0.6
         assert "the setting speed is 0.6, and was 0.3" in surrogate(*command, "--force").stderr
@@ -231,7 +234,7 @@ class TestStarts:
     def test_each_way_of_starting_is_validated_scored_and_promised(self):
         settings = {"model": "me-unet", "without": ("core",), "steps": 40}
         run, model = exported(self.hidden, settings=settings, boundaries=("periodic", "wall"))
-        kinds = [*map(StartKind, (1, 2, 4, 7)), StartKind(1, True), StartKind(7, True)]
+        kinds = [*map(StartKind, (1, 3, 7)), StartKind(1, True), StartKind(7, True)]
         scores, card = evaluate(run).splits["test"], Engine(model, "cpu").card
         assert [start.kind for start in scores.starts] == [one.kind for one in card.starts] == kinds
 
@@ -243,7 +246,7 @@ class TestStarts:
                 np.mean([rmse(*pair, given) for pair in zip(predicted, some, strict=True)])
             )
 
-        first, _, _, seven, later, _ = card.starts
+        first, _, seven, later, _ = card.starts
         assert run.record.earliest_validation_rmse != run.record.validation_rmse
         assert rollout(model, "job/dataset", after=0, steps=5).initial_rmse == first.error_at(5)
         assert rollout(model, "job/dataset", after=6, steps=5).initial_rmse == seven.error_at(5)
