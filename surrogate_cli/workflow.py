@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +75,9 @@ def run_all(
         load_object(quantity)
     require_ready(folder, settings, force)
     with locked(folder):
-        dataset = found.make(folder / DATASET, force=force, report=report)
+        # Training's refusals come first, or the earlier run would be left without its data.
+        check = partial(surrogate_models.require_trainable, settings=settings) if force else None
+        dataset = found.make(folder / DATASET, force=force, report=report, check=check)
         return from_dataset(dataset, folder, settings, quantity, force, report)
 
 
@@ -134,9 +137,6 @@ def from_dataset(
     given = min(scored.given, *(one.frames - 1 for one in dataset["test"]))
     after = max(given, export.fewest_frames or 1) - 1
     guarded = surrogate_runtime.RolloutSettings(scored.steps, after, keep="none", device=settings.device)
-    # It keeps no frames, so nothing is lost when it is made again.
-    rollout = redo_if_stale(
-        True, surrogate_runtime.rollout, export.path, dataset.path, run.path / GUARDED, guarded, report=report
-    )
+    rollout = surrogate_runtime.rollout(export.path, dataset.path, run.path / GUARDED, guarded, report=report)
     page = write_report(run.path, folder / REPORT, report=report)
     return Result(folder, dataset.path, run.path, page, run.record, evaluation, export, rollout)

@@ -12,7 +12,7 @@ import surrogate_fields
 import surrogate_solvers
 from surrogate_fields.artifacts import Artifact, Listing, changes
 from surrogate_fields.dataset import MANIFEST, Dataset, is_dataset, open_dataset
-from surrogate_fields.dataset_writer import writing_dataset
+from surrogate_fields.dataset_writer import Check, writing_dataset
 from surrogate_fields.errors import BadInput, Stale
 from surrogate_fields.events import Reporter
 from surrogate_fields.importing.settings import ImportSettings
@@ -31,7 +31,7 @@ TRAINING_SIMULATIONS = 20
 
 
 class DataStage(Protocol):
-    def __call__(self, out: Path, *, force: bool, report: Reporter) -> Dataset: ...
+    def __call__(self, out: Path, *, force: bool, report: Reporter, check: Check | None) -> Dataset: ...
 
 
 @dataclass(frozen=True)
@@ -95,11 +95,15 @@ def _linked(target: Path) -> dict[str, str]:
     return {"the link's target": str(target)}
 
 
-def link(dataset: Dataset, out: Path, *, force: bool, report: Reporter) -> Dataset:
+def link(
+    dataset: Dataset, out: Path, *, force: bool, report: Reporter, check: Check | None = None
+) -> Dataset:
     """Leave a dataset where it is, with a link to it at `out`."""
     if out.resolve() != dataset.path.resolve():
         if out.exists() and not out.is_symlink():
             raise BadInput(f"{out} holds another dataset than {dataset.path}.", "Choose another --out.")
+        if check:
+            check(dataset)
         artifact, target = _Link(out), Path(os.path.relpath(dataset.path.resolve(), out.parent.resolve()))
         with artifact.locked(), artifact.writing(_linked(target), force=force) as work:
             with suppress(OSError):  # some file systems have no links, and the run records the path anyway
@@ -130,18 +134,28 @@ def in_place_of_link(out: Path, force: bool) -> Iterator[None]:
 
 
 def _import(
-    files: Sequence[str], settings: ImportSettings, out: Path, *, force: bool, report: Reporter
+    files: Sequence[str],
+    settings: ImportSettings,
+    out: Path,
+    *,
+    force: bool,
+    report: Reporter,
+    check: Check | None,
 ) -> Dataset:
     with in_place_of_link(out, force):
-        return redo_if_stale(force, surrogate_fields.import_files, files, out, settings, report=report)
+        return redo_if_stale(
+            force, surrogate_fields.import_files, files, out, settings, report=report, check=check
+        )
 
 
 def _generate(
-    system: str, settings: GenerateSettings, out: Path, *, force: bool, report: Reporter
+    system: str, settings: GenerateSettings, out: Path, *, force: bool, report: Reporter, check: Check | None
 ) -> Dataset:
     asked = replace(settings, train=settings.train or TRAINING_SIMULATIONS)
     with in_place_of_link(out, force):
-        dataset = redo_if_stale(force, surrogate_solvers.generate, system, out, asked, report=report)
+        dataset = redo_if_stale(
+            force, surrogate_solvers.generate, system, out, asked, report=report, check=check
+        )
     # `generate` keeps simulations beyond those asked for, which here would leave a lower count unheeded.
     held, wanted = dataset.manifest.counts, Plan.of(system, asked).counts
     wanted["train"] = settings.train or held["train"]
@@ -153,4 +167,4 @@ def _generate(
             "Choose another --out, or add --force to use fewer; the others stay on disk.",
         )
     with writing_dataset(out, dataset.manifest) as writer:
-        return writer.finish(wanted)
+        return writer.finish(wanted, check=check)

@@ -1,6 +1,7 @@
 """Making a result again from its records, and saying what differs."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -76,6 +77,11 @@ def repeat(
             result = from_dataset(dataset, folder, settings, None, force, report)
         finally:
             torch.set_num_threads(threads)
+    with suppress(BadInput):  # what the dataset holds, where it is still there and may have been edited
+        stored = open_dataset(data)
+        manifest = replace(
+            manifest, checksums={split: stored.split_checksum(split) for split in stored.splits}
+        )
     before, now = _outcomes(earlier, manifest if remade else None), _outcomes(result.run, dataset.manifest)
     changes = {part: _changes(before[part], now[part]) for part in before}
     causes = _changes(_circumstances(record, manifest), _circumstances(result.training, dataset.manifest))

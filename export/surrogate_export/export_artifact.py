@@ -33,6 +33,8 @@ class ModelArtifact(Artifact):
 
 
 class RecordArtifact(Artifact):
+    is_record = True
+
     def __init__(self, run: Path) -> None:
         super().__init__(run / RECORD, part_of=runs.RECORD)
 

@@ -8,6 +8,7 @@ from surrogate_fields.artifacts import Artifact, Inputs, Listing
 from surrogate_fields.checksums import file_checksum
 from surrogate_fields.records import read_record
 
+from .outcomes import is_summary
 from .results import RolloutResult
 
 FORMAT_VERSION = 2
@@ -34,9 +35,11 @@ class Job:
         }
 
     def supersedes(self, earlier: Inputs) -> bool:
-        """More steps extend a result; fewer would lose some of it."""
+        """More steps extend a result; fewer, or stricter checks, would lose some of it."""
         same = all(earlier.get(key) == value for key, value in self.inputs.items())
-        return bool(same and earlier.keys() == self.made_from.keys() and self.steps >= earlier["--steps"])
+        if not (same and earlier.keys() == self.made_from.keys()):
+            return False
+        return bool(self.steps >= earlier["--steps"] and self.strict <= earlier["--strict"])
 
 
 def record_of(out: Path) -> Path:
@@ -53,6 +56,7 @@ class RolloutArtifact(Artifact):
     def __init__(self, out: Path, summary: Path | None = None) -> None:
         super().__init__(summary or out)
         self._out, self._role = out, "summary" if summary else "out"
+        self.option = f"--{self._role}"
 
     def has_progress(self, folder: Path, listing: Listing) -> bool:
         journal = folder / JOURNAL
@@ -61,8 +65,9 @@ class RolloutArtifact(Artifact):
         )
 
     def recognise(self) -> Listing | None:
-        if (job := read_job(self._out)) is None:
-            return None
+        if (job := read_job(self._out)) is None:  # a summary's record may have gone by another name
+            ours = self._role == "summary" and is_summary(self.path)
+            return Listing({}, {self.path.name: None}, complete=True) if ours else None
         names = [record_of(self._out).name] * (self._role == "out")
         if self.path.is_file():
             status = self.path.stat()

@@ -12,6 +12,8 @@ from surrogate_fields.storage import committed
 from .card import ModelCard
 from .guard import Verdict
 
+_COLUMNS = ("simulation", "verdict", "first_bad_step", "check", "value", "limit", "notices", "misfit")
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -49,10 +51,16 @@ class Journal:
             yield from map(msgspec.json.Decoder(Outcome).decode, file)
 
 
+def is_summary(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(1024).startswith(",".join(_COLUMNS).encode())
+
+
 def write_summary(path: Path, outcomes: Iterable[Outcome], card: ModelCard) -> None:
     """Every cell of text starts with our own words, so a spreadsheet runs no field's name as a formula."""
-    header = ["simulation", "verdict", "first_bad_step", "check", "value", "limit", "notices", "misfit"]
-    header += ["rmse", "persistence_rmse", *(f"final {check.name}" for check in card.checks)]
+    header = [*_COLUMNS, "rmse", "persistence_rmse", *(f"final {check.name}" for check in card.checks)]
     with committed(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
         table.writerow(header)

@@ -53,7 +53,7 @@ def rollout(
     inputs = {"the model": file_checksum(Path(model))[:16], "--from": starts.identity}
     inputs |= {flag: file_checksum(Path(path))[:16] for flag, path in sources.items() if path}
     inputs |= {"--start": str(settings.after), "--every": str(settings.every), "--keep": settings.keep}
-    digest = hashlib.sha256(repr(inputs).encode()).hexdigest()[:8]
+    digest = hashlib.sha256(repr((inputs, settings.strict)).encode()).hexdigest()[:8]
     path = Path(out) if out else default_folder(engine.card.problem.name) / f"rollout-{digest}.npy"
     _require_distinct(path, settings, [model, start, *sources.values()])
 
@@ -99,6 +99,8 @@ def _publish(
 def _require_distinct(out: Path, settings: RolloutSettings, inputs: list[object]) -> None:
     if settings.keep != "none" and out.suffix.lower() not in WRITERS:
         raise BadInput(f"Frames cannot be written as {out}.", f"End --out in {', '.join(WRITERS)}.")
+    if settings.keep == "none" and out.is_file():
+        raise BadInput(f"--keep none would leave no frames in place of {out}.", "Choose another --out.")
     taken = [Path(path).resolve() for path in (*inputs, record_of(out)) if isinstance(path, str | Path)]
     for flag, given in {"--out": out, "--summary": settings.summary}.items():
         if given and ((path := Path(given)).is_dir() or path.resolve() in taken):

@@ -21,7 +21,6 @@ from .storage import HIDDEN, locked
 Inputs: TypeAlias = Mapping[str, Any]  # settings and checksums, under names that a user can read
 Supersedes: TypeAlias = bool | Callable[[Inputs], bool]  # given what the earlier result was made from
 
-_REPLACE = "Choose another --out, or add --force to replace it."
 _SWAP_WAIT = 30  # seconds
 
 
@@ -58,6 +57,8 @@ class Artifact:
 
     # Datasets and runs grow where they can be seen, and a file that is edited or damaged stays theirs.
     grows_in_place = False
+    is_record = False  # it says itself what it is, and is believed even where it was copied over another
+    option = "--out"  # that names it
 
     def __init__(self, path: Path, part_of: str | None = None) -> None:
         self.path, self.folder, self.part_of = path, path.parent, part_of
@@ -81,11 +82,11 @@ class Artifact:
         """None unless some file of the result is there: they may have been deleted, and the listing left."""
         self.settle()
         listing, implied = _read(self._listed), None
-        if listing is None or self.grows_in_place:
+        if listing is None or self.is_record:
             with suppress(Damaged):
                 implied = self.recognise()
-        if implied:  # the record is believed, since another result may have been copied over this one
-            same = listing is not None and listing.made_from == implied.made_from
+        if implied:
+            same = self.grows_in_place and listing is not None and listing.made_from == implied.made_from
             return replace(listing, complete=implied.complete) if listing and same else implied
         proof = set(listing.files if listing else ()) - ({self.path.name} if self.grows_in_place else set())
         return listing if any(self.owns(listing, name) for name in proof) else None
@@ -127,17 +128,25 @@ class Artifact:
             if os.path.lexists(self.folder / name) and not self.owns(listing, name):
                 blocking.append(self.folder / name)
             if blocking:
-                raise _foreign(blocking[0])
+                raise self._foreign(blocking[0])
 
     def require_replaceable(self, made_from: Inputs, force: bool, supersedes: Supersedes = False) -> None:
         """Refuse to replace a stale result, unless that is forced or the new one supersedes it."""
         listing = self.listing()
         if force or listing is None or not (listing.complete or self.has_progress(self.folder, listing)):
             return
+        if not (self.grows_in_place or os.path.lexists(self.path)):
+            return  # only its record is left
         if (why := self._differences(listing, made_from)) and not _holds(supersedes, listing):
-            raise Stale(
-                f"{self.folder if self.grows_in_place else self.path} holds a result {why}.", _REPLACE
-            )
+            raise self._stale(f"holds a result {why}")
+
+    def _stale(self, what: str) -> Stale:
+        place = self.folder if self.grows_in_place else self.path
+        return Stale(f"{place} {what}.", f"Choose another {self.option}, or add --force to replace it.")
+
+    def _foreign(self, path: Path) -> Foreign:
+        cure = "Move it away." if self.part_of else f"Choose another {self.option}, or move it away."
+        return Foreign(f"{path} is in the way, and this program did not write it as it now is.", cure)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -179,7 +188,7 @@ class Artifact:
             return Work(self, self._staging, begun, self._staged)
         if begun and self.has_progress(self._staging, begun) and not (force or _holds(supersedes, begun)):
             why = "; ".join(changes(begun.made_from, fresh.made_from)) or self.damage(self._staging)
-            raise Stale(f"{self.path} has unfinished work that cannot go on ({why}).", _REPLACE)
+            raise self._stale(f"has unfinished work that cannot go on ({why})")
         self._clear_staging()
         self._staging.mkdir(parents=True)
         return Work(self, self._staging, fresh, self._staged)
@@ -236,7 +245,7 @@ class Artifact:
             new, target = self._staging / name, self.folder / name
             if os.path.lexists(new):
                 if os.path.lexists(target) and not is_old(name):
-                    raise _foreign(target)
+                    raise self._foreign(target)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 new.replace(target)
         for name in filter(_is_inside, swap.replaced.keys() - swap.listing.files.keys()):
@@ -333,13 +342,6 @@ def _remove_empty_folders(folder: Path, names: Iterable[str]) -> None:
     for parent in sorted(parents, reverse=True):
         with suppress(OSError):  # it is not empty
             (folder / parent).rmdir()
-
-
-def _foreign(path: Path) -> Foreign:
-    return Foreign(
-        f"{path} is in the way, and this program did not write it as it now is.",
-        "Choose another --out, or move it away.",
-    )
 
 
 def _holds(supersedes: Supersedes, earlier: Listing) -> bool:

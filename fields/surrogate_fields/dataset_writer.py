@@ -1,11 +1,11 @@
 """Making a dataset folder that passes as complete only once it is."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import yaml
 
@@ -21,14 +21,13 @@ from .summary import Summary
 
 STATISTICS = "stats.yaml"
 
+Check: TypeAlias = Callable[[Dataset], object]
+
 
 def made_from(manifest: Manifest) -> dict[str, Any]:
     """What decides a dataset's values. A user's system file may move; its checksum says if it changed."""
     source = {key: value for key, value in to_plain(manifest.source).items() if key != "file"}
-    problem = {
-        key: value for key, value in to_plain(manifest.problem).items() if key not in ("stated", "units")
-    }
-    return source | {"problem": problem}
+    return source | {"problem": to_plain(manifest.problem.physics) | {"name": manifest.problem.name}}
 
 
 def _counted(counts: Mapping[str, int]) -> list[str]:
@@ -36,7 +35,7 @@ def _counted(counts: Mapping[str, int]) -> list[str]:
 
 
 class DatasetArtifact(Artifact):
-    grows_in_place = True
+    grows_in_place = is_record = True
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder / MANIFEST)
@@ -119,10 +118,16 @@ class DatasetWriter:
         counts: Mapping[str, int],
         solver_seconds_per_frame: float | None = None,
         known: Mapping[Path, Summary] | None = None,
+        check: Check | None = None,
     ) -> Dataset:
-        """Seal the dataset with these counts. Files whose summaries are `known` are not read again."""
+        """Seal the dataset with these counts. Files whose summaries are `known` are not read again.
+
+        `check` may refuse the dataset, before it takes the place of an earlier one.
+        """
         earlier = self.manifest
         dataset = Dataset(self.folder, replace(earlier, counts=dict(counts)))
+        if check:
+            check(dataset)
         checksums, seen = {}, dict[Path, str]()
         for split in dataset.splits:
             if counts[split] == earlier.counts.get(split):

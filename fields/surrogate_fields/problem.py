@@ -75,6 +75,11 @@ class Problem:
         return name != "boundaries" and getattr(self, name) not in (1.0, (1.0, 1.0))
 
     @property
+    def physics(self) -> dict[str, object]:
+        """All but its name, and what only says how well the rest is known."""
+        return {key: value for key, value in vars(self).items() if key not in ("name", "units", "stated")}
+
+    @property
     def periodic(self) -> bool:
         return self.boundaries == ("periodic", "periodic")
 

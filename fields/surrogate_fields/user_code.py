@@ -32,13 +32,14 @@ def load_object(reference: str) -> Any:
     return names[name]
 
 
-def trusted_file(reference: str, checksum: str, cure: str) -> Path:
+def trusted_file(reference: str, checksum: str | None, cure: str) -> Path:
     """For a reference in a record: a file with that checksum, in a place where this user has named it.
 
     The record may be anyone's, so its own path is never reason enough to run a file.
     """
     file, _, name = reference.rpartition(":")
     recorded = Path(file)
+    checksum = checksum or (file_checksum(recorded) if recorded.is_file() else "")
     for path in sorted(_places(_entry(checksum, name)), key=lambda path: path != recorded):
         if has_checksum(path, checksum) and (path == recorded or not _has_changed(recorded, checksum)):
             return path

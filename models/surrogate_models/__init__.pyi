@@ -4,4 +4,5 @@ from .loading import Run as Run
 from .loading import load_run as load_run
 from .networks.spec import NetworkSpec as NetworkSpec
 from .settings import TrainSettings as TrainSettings
+from .training.stage import require_trainable as require_trainable
 from .training.stage import train as train

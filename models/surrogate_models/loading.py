@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from surrogate_fields.artifacts import changes
 from surrogate_fields.checksums import file_checksum
 from surrogate_fields.dataset import Dataset, open_dataset
 from surrogate_fields.errors import BadInput
 from surrogate_fields.problem import Problem
+from surrogate_fields.records import to_plain
 
 from .networks import NetworkClass, register
 from .results import CORE_ALONE
@@ -38,6 +40,11 @@ class Run:
         if not dataset.had_checksum(self.record.dataset_checksum, *LEARNT_FROM):
             raise BadInput(
                 f"The training data in {dataset.path} has changed since {self.path} was trained.",
+                "Train again with --force.",
+            )
+        if found := list(changes(to_plain(self.problem.physics), to_plain(dataset.problem.physics))):
+            raise BadInput(
+                f"{dataset.path} has changed since {self.path} was trained ({'; '.join(found)}).",
                 "Train again with --force.",
             )
         return dataset

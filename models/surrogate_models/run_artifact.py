@@ -1,6 +1,8 @@
 """A run under the artifact rule. It needs no torch, so that anything can ask whether a run is done."""
 
 import json
+import re
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +13,7 @@ from surrogate_fields.artifacts import Artifact, Listing
 from surrogate_fields.checksums import combined, file_checksum
 from surrogate_fields.dataset import Dataset
 from surrogate_fields.errors import BadInput, Damaged
+from surrogate_fields.problem import Problem
 from surrogate_fields.records import to_plain
 from surrogate_fields.user_code import has_checksum, trusted_file
 
@@ -20,13 +23,20 @@ from .settings import TrainSettings
 from .tensor_files import read_arrays
 
 LEARNT_FROM = ("train", "valid")
+_KEY_OF = {"export.json": "step_difference", "evaluation-study.json": "failure"}
 
 
-def _made_from(settings: TrainSettings, data: str, model_file: str | None) -> dict[str, Any]:
+def _made_from(
+    settings: TrainSettings, problem: Problem | None, data: str, model_file: str | None
+) -> dict[str, Any]:
     """A network's file may move; its checksum says if it changed."""
     model = settings.model and Path(settings.model).name
     chosen: dict[str, Any] = to_plain(replace(settings, model=model, device="auto", replay=()))
     rounds = combined(map(repr, settings.replay))[:16] if settings.replay else None
+    stated = (
+        {"stated": problem.stated, "units": problem.units} if problem and problem.stated is not None else {}
+    )
+    chosen["the problem"] = problem and to_plain(problem.physics | stated)
     return chosen | {"the data's checksum": data, "the model file": model_file, "the rounds repeated": rounds}
 
 
@@ -41,8 +51,11 @@ def network_of(run: Path, record: RunRecord, named: str | None = None) -> str | 
     recorded, checksum = record.settings.model or "", record.model_checksum
     name = recorded.rpartition(":")[2]
     if named is None:
-        cure = f"Read that file, and if you want it run, name it once with `--model FILE.py:{name}`."
-        return checksum and f"{trusted_file(recorded, checksum, cure)}:{name}"
+        if not recorded.endswith(f".py:{name}"):
+            return None
+        command = shlex.join(["surrogate", "evaluate", str(run), "--model", f"FILE.py:{name}"])
+        cure = f"Read that file, and if you want it run, name it once: `{command}`."
+        return f"{trusted_file(recorded, checksum, cure)}:{name}"
     file, _, attribute = named.rpartition(":")
     if attribute != name or (checksum and not has_checksum(Path(file), checksum)):
         raise BadInput(
@@ -53,7 +66,7 @@ def network_of(run: Path, record: RunRecord, named: str | None = None) -> str | 
 
 
 class RunArtifact(Artifact):
-    grows_in_place = True
+    grows_in_place = is_record = True
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder / RECORD)
@@ -65,28 +78,32 @@ class RunArtifact(Artifact):
         return str(recorded) if same else dataset.checksum(*LEARNT_FROM)
 
     def made_from(self, dataset: Dataset, settings: TrainSettings) -> dict[str, Any]:
-        return _made_from(settings, self.data_checksum(dataset), model_checksum(settings))
+        problem: Problem | None = dataset.problem
+        if listing := self.listing():  # format 1 did not record what was stated, nor at first any problem
+            recorded = listing.made_from["the problem"]
+            problem = recorded and (
+                problem if "stated" in recorded else replace(dataset.problem, stated=None)
+            )
+        return _made_from(settings, problem, self.data_checksum(dataset), model_checksum(settings))
 
     def recognise(self) -> Listing | None:
         if not self.path.is_file():
             return None
         record = read_run(self.folder)
-        made_from = _made_from(record.settings, record.dataset_checksum, record.model_checksum)
+        problem = record.problem or (record.blueprint.problem if record.blueprint else None)
+        made_from = _made_from(record.settings, problem, record.dataset_checksum, record.model_checksum)
         names = [RECORD, *_tensor_files(record), *record.snapshots.values()]
         names += self._results_of_format_1() if record.format_version == 1 else ()
         return Listing(made_from, dict.fromkeys(names), record.complete)
 
     def _results_of_format_1(self) -> Iterator[str]:
         """Scores and the export's record, which have no listings of their own to say that they go with it."""
-        for path in (*self.folder.glob("evaluation*.json"), self.folder / "export.json"):
+        for path in self.folder.glob("e*.json"):
             with suppress(OSError, ValueError, AttributeError):
-                record = json.loads(path.read_bytes())
-                if record.keys() >= {"run_checksum", "examples"}:
-                    yield from (path.name, record["examples"])
-                elif record.keys() >= {"weights", "step_difference"} or record.keys() == {
-                    "evaluation",
-                    "failure",
-                }:
+                keys = json.loads(path.read_bytes()).keys()
+                if re.fullmatch("evaluation(-[0-9a-f]{16})?", path.stem) and "run_checksum" in keys:
+                    yield from (path.name, f"{path.stem}.npz")
+                elif _KEY_OF.get(path.name) in keys:
                     yield path.name
 
     def damage(self, folder: Path) -> str | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from surrogate_fields.artifacts import Artifact
 from surrogate_fields.errors import BadInput
+from surrogate_fields.problem import Problem
 from surrogate_fields.records import read_record
 from surrogate_fields.storage import WORK_FOLDER
 
@@ -36,6 +37,7 @@ class RunRecord:
     device: str
     threads: int
     processes: int = 1
+    problem: Problem | None = None  # of the dataset; format 1 has it only in the blueprint
     blueprint: Blueprint | None = None  # of the best stepper so far
     findings: tuple[str, ...] = ()
     noise: tuple[float, ...] = ()  # standard deviation of each field's noise, in physical units

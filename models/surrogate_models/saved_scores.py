@@ -20,6 +20,8 @@ def made_from(weights: str, data: str, version: int = FORMAT_VERSION) -> dict[st
 
 
 class EvaluationArtifact(Artifact):
+    is_record = True
+
     def __init__(self, path: Path) -> None:
         super().__init__(path, part_of=RECORD)
 
@@ -28,7 +30,7 @@ class EvaluationArtifact(Artifact):
             return None
         found = read_record(self.path, Evaluation, FORMAT_VERSION)
         inputs = made_from(found.run_checksum, found.dataset_checksum, found.format_version)
-        return Listing(inputs, dict.fromkeys((self.path.name, found.examples)), complete=True)
+        return Listing(inputs, dict.fromkeys((self.path.name, f"{self.path.stem}.npz")), complete=True)
 
     def damage(self, folder: Path) -> str | None:
         examples = (folder / self.path.name).with_suffix(".npz")

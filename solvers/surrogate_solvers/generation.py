@@ -11,14 +11,15 @@ from typing import Any
 
 from surrogate_fields.checksums import file_checksum
 from surrogate_fields.dataset import Dataset, Manifest, open_dataset
-from surrogate_fields.dataset_writer import DatasetWriter, writing_dataset
-from surrogate_fields.errors import BadInput, Stale
+from surrogate_fields.dataset_writer import Check, DatasetWriter, writing_dataset
+from surrogate_fields.errors import BadInput, Stale, unknown_name
 from surrogate_fields.events import Note, Progress, Reporter, silent
 from surrogate_fields.jobs import JobSettings, map_jobs
 from surrogate_fields.records import package_versions
 from surrogate_fields.storage import default_folder, require_space
 from surrogate_fields.user_code import trusted_file
 
+from .catalogue import SYSTEMS
 from .plan import Plan
 from .settings import GenerateSettings
 from .simulate import Outcome, reproduces, store
@@ -32,6 +33,7 @@ def generate(
     *,
     force: bool = False,
     report: Reporter = silent,
+    check: Check | None = None,
     **overrides: Any,
 ) -> Dataset:
     """Simulate a built-in system, or the one in a Python file, and store it as a dataset.
@@ -50,7 +52,7 @@ def generate(
         _report_uniform(outcomes, report)
         # The fastest is the one least disturbed by whatever else the machine was doing.
         seconds = min(filter(None, (outcome.seconds_per_frame for outcome in outcomes)), default=None)
-        return writer.finish(counts, seconds)
+        return writer.finish(counts, seconds, check=check)
 
 
 def _fill(
@@ -151,6 +153,8 @@ def regenerate(
     system = source["system"]
     if "defined_in" in source:
         raise BadInput(f"{system} was defined in a Python session.", "Call `generate` with it again.")
+    if "file" not in source and system not in SYSTEMS:
+        raise unknown_name("built-in system", str(system), SYSTEMS)
     if "file" in source:
         system = Path(file or source["file"])
         if not file:

@@ -3,7 +3,8 @@
 import hashlib
 from pathlib import Path
 
-from surrogate_export.record import Export, read_export
+from surrogate_export.export_artifact import saved_export
+from surrogate_export.record import Export
 from surrogate_fields.artifacts import State
 from surrogate_fields.dataset import MANIFEST, open_dataset, read_manifest
 from surrogate_fields.errors import BadInput
@@ -36,8 +37,7 @@ def write_report(
     page = PageArtifact(path)
     page.require_free()
     evaluation, record = current_evaluation(folder, report=report), read_run(folder)
-    export = read_export(folder)
-    export = export if export and export.weights == evaluation.run_checksum else None
+    export = saved_export(folder)
     data = folder / record.dataset
     guarded = _guarded(folder, data, export)
     manifest = read_manifest(data) if (data / MANIFEST).is_file() else None

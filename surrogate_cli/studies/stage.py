@@ -73,7 +73,7 @@ def study(
         _require_extension(artifact, made_from["runs"], force)
     if settings.only != "report":
         cost = estimate_cost(
-            len(trials), [t for t in trials if not t.outcome().evaluation], sources, settings
+            len(trials), [t for t in trials if not t.current_outcome().evaluation], sources, settings
         )
         if settings.only == "estimate":
             return Study(folder, cost)
@@ -93,7 +93,7 @@ def study(
                 report(Progress("Study", done, len(trials), trial.folder.name))
                 if failure := trial.outcome().failure:
                     report(Note(f"{trial.folder} failed: {failure}", warning=True))
-        results = [Run(trial, trial.record(), trial.outcome()) for trial in trials]
+        results = [Run(trial, trial.record(), trial.current_outcome()) for trial in trials]
         rows = summarise(results)
         with artifact.writing(made_from, _FILES, supersedes=True) as work:
             _write(work, name, results, rows)

@@ -2,12 +2,13 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from surrogate_fields.artifacts import Artifact, Listing, State
-from surrogate_fields.dataset import Dataset, open_dataset
-from surrogate_fields.errors import SurrogateError
+from surrogate_fields.dataset import Dataset, is_dataset, open_dataset
+from surrogate_fields.errors import BadInput, SurrogateError
 from surrogate_fields.records import read_record, to_plain, write_record
 from surrogate_fields.storage import default_folder
 from surrogate_models.results import Evaluation
@@ -55,6 +56,17 @@ class Trial:
     def outcome(self) -> Outcome:
         return read_record(self.folder / OUTCOME, Outcome) if (self.folder / OUTCOME).exists() else Outcome()
 
+    def current_outcome(self) -> Outcome:
+        """Unfinished, if the data or the network's file has changed since it was scored."""
+        outcome = self.outcome()
+        if outcome.evaluation and is_dataset(self.source.path):
+            with suppress(BadInput):
+                dataset = open_dataset(self.source.path)
+                if self.is_scored_on(dataset) and not self.is_stale(dataset):
+                    return outcome
+            return Outcome()
+        return outcome
+
     def is_scored_on(self, dataset: Dataset) -> bool:
         evaluation = self.outcome().evaluation
         return evaluation is not None and evaluation.dataset_checksum == dataset.checksum(*self.source.splits)
@@ -75,6 +87,8 @@ class Trial:
 
 
 class _OutcomeArtifact(Artifact):
+    is_record = True
+
     def recognise(self) -> Listing | None:
         found = self.path.is_file() and read_record(self.path, Outcome) != Outcome()
         return Listing({}, {OUTCOME: None}, complete=True) if found else None

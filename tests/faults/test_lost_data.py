@@ -14,6 +14,7 @@ from faults.quick import QUICKLY
 from surrogate_fields import open_dataset
 from surrogate_models import load_run
 from surrogate_models.recipes.default import DefaultRecipe
+from surrogate_runtime import Engine
 from toys import drifting_heat
 
 KEPT = Path(__file__).with_name("kept") / "format-1"
@@ -215,3 +216,52 @@ def test_an_edited_dataset_is_noticed_though_its_times_are_put_back(in_place):
     edit("train")
     assert "the data's checksum was" in refusal(*command)
     assert "has changed since" in refusal("evaluate", "job")
+
+
+def test_a_problem_that_is_corrected_is_trained_again():
+    command = ("run", *IMPORT[1:], "--steps", 2, "--out", "job")
+    surrogate(*command)
+    surrogate(*command, "--boundary", "wall", "--time-step", 0.5, "--force")
+    problem = Engine("job/model.onnx", "cpu").card.problem
+    assert (problem.boundaries, problem.frame_time) == (("wall", "wall"), 0.5)
+    surrogate(*IMPORT, "--boundary", "wall", "--time-step", 2, "--out", "job/dataset", "--force")
+    assert "frame_time was 0.5, now 2" in refusal("export", "job", "--force")
+
+
+@pytest.mark.parametrize("mistake", ["--history 30", "--first-simulations 9", "--model wrong.py:Net"])
+def test_a_forced_job_that_training_refuses_keeps_the_earlier_data(mistake):
+    Path("wrong.py").write_text("def Net(): ...")
+    command = ("run", *IMPORT[1:], "--steps", 2, "--out", "job")
+    surrogate(*command)
+    before = visible("job")
+    np.save("heat.npy", 2 * np.load("heat.npy"))
+    refusal(*command, *mistake.split(), "--force")
+    assert visible("job") == before
+    surrogate(*command, "--force")
+    assert visible("job")["dataset/surrogate.json"] != before["dataset/surrogate.json"]
+
+
+def test_copies_of_a_released_runs_scores_are_the_users():
+    shutil.copytree(KEPT, ".", dirs_exist_ok=True)
+    copy = Path(shutil.copy("run/evaluation.json", "run/evaluation-before.json"))
+    surrogate("train", "dataset", "--steps", 1, "--out", "run", "--force")
+    assert copy.exists() and not Path("run/evaluation.json").exists()
+
+
+def test_a_run_that_is_copied_over_another_is_taken_as_it_is(heat):
+    for seed, folder in enumerate(("here", "cluster")):
+        surrogate("run", heat, *QUICKLY, "--seed", seed, "--out", folder)
+    shutil.copytree("cluster/run", "here/run", dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
+    assert surrogate_json("evaluate", "here")["run_checksum"] == load_run("cluster").checksum
+    assert "already trained" in surrogate("train", heat, *QUICKLY, "--seed", 1, "--out", "here/run").stderr
+    surrogate("export", "here", "--force")
+
+
+def test_frames_are_never_replaced_by_fewer_unasked():
+    command = ("rollout", KEPT / "model.onnx", "--from", KEPT / "dataset", "--out", "frames.npy")
+    surrogate(*command, "--steps", 3)
+    assert "--strict was False" in refusal(*command, "--steps", 3, "--strict")
+    assert "--keep none" in refusal(*command, "--keep", "none", "--force")
+    Path("frames.npy").rename("kept.npy")
+    surrogate(*command, "--steps", 2)
+    assert [np.load(name).shape[1] for name in ("kept.npy", "frames.npy")] == [3, 2]

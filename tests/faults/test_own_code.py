@@ -96,3 +96,16 @@ def test_repeating_a_strangers_result_does_not_run_their_system_file(become_anot
     shutil.rmtree("theirs/dataset/data")
     assert "system.py" in surrogate("run", "--repeat", "theirs", status=2).stderr
     assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize("record", ["run/run.json", "dataset/surrogate.json"])
+def test_repeat_runs_no_file_that_a_record_names_without_a_checksum(tmp_path, monkeypatch, record):
+    monkeypatch.chdir(tmp_path)
+    size = "--grid 16 --frames 8 --train 2 --valid 1 --test 1 --ood 0 --workers 1"
+    surrogate(*f"generate diffusion {size} --out job/dataset".split())
+    surrogate("train", "job/dataset", "--steps", 1, "--out", "job/run")
+    Path("theirs.py").write_text("open('ran', 'w').close()")
+    text = Path("job", record).read_text().replace('"model": null', '"model": "theirs.py:Net"')
+    Path("job", record).write_text(text.replace('"system": "diffusion"', '"system": "theirs.py"'))
+    assert "theirs.py" in surrogate("run", "--repeat", "job", status=2 if "run/" in record else 0).stderr
+    assert not Path("ran").exists()

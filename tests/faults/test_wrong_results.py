@@ -287,6 +287,15 @@ class TestLabels:
         assert (row["label"], row["parameters"]) == ("default model (linear core)", "0")
         assert "me-unet" not in Page("study/report.html").text
 
+    def test_a_study_shows_no_score_of_data_that_has_changed(self, heat):
+        shutil.copytree(heat, "set")
+        Path("s.toml").write_text('data = ["set"]\n[train]\nsteps = 2\n')
+        surrogate("study", "s.toml", "--out", "study", "--workers", 1)
+        with h5py.File("set/data/test/000000.hdf5", "r+") as file:
+            file["t0_fields/u"][0, -1] *= 2
+        (row,) = surrogate_json("study", "s.toml", "--out", "study", "--only", "report")["rows"]
+        assert (row["status"], row["rmse"]) == ("unfinished", None)
+
     def test_training_names_what_it_scores_and_what_it_keeps(self, monkeypatch):
         monkeypatch.setattr(loop, "REPORT_INTERVAL", 0)
         events = []

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..checksums import bulk_checksums, combined, file_checksum
 from ..dataset import Dataset, Manifest
-from ..dataset_writer import DatasetWriter, writing_dataset
+from ..dataset_writer import Check, DatasetWriter, writing_dataset
 from ..errors import BadInput
 from ..events import Note, Progress, Reporter, silent
 from ..records import package_versions, to_plain
@@ -34,6 +34,7 @@ def import_files(
     *,
     force: bool = False,
     report: Reporter = silent,
+    check: Check | None = None,
     **overrides: Any,
 ) -> Dataset:
     """Make a dataset from files, folders or patterns. The same call again resumes or reuses it."""
@@ -53,7 +54,8 @@ def import_files(
             except BadValues:
                 writer.work.discard()  # so that the mended files import without --force
                 raise
-            return writer.finish({split: len(held) for split, held in plan.splits.items()}, known=summaries)
+            counts = {split: len(held) for split, held in plan.splits.items()}
+            return writer.finish(counts, known=summaries, check=check)
     finally:
         loaded.cache_clear()
 

@@ -46,4 +46,10 @@ def build_network(model: str, spec: NetworkSpec) -> nn.Module:
             f"This run's network, {name}, was {origin}.",
             f"Open it with `load_run(path, model={name})`, or give --model FILE.py:{name}.",
         )
-    return _given[model](spec)
+    try:
+        return _given[model](spec)
+    except TypeError as error:
+        raise BadInput(
+            f"The network {Path(model).name} cannot be built ({error}).",
+            "It must be a class or function that takes one argument, a NetworkSpec.",
+        ) from error

@@ -20,7 +20,8 @@ from ..blueprint import Blueprint
 from ..devices import choose_device, describe
 from ..discovery.survey import Survey
 from ..loading import Run, load_run
-from ..networks import register
+from ..networks import build_network, register
+from ..networks.spec import NetworkSpec
 from ..recipes import RECIPES
 from ..results import CORE_ALONE, PERSISTENCE
 from ..run_artifact import RunArtifact, model_checksum
@@ -68,6 +69,7 @@ def train(
             device=describe(device),
             threads=torch.get_num_threads(),
             processes=team.size,
+            problem=dataset.problem,
             training_simulations=len(data.simulations),
             validation_simulations=sum(len(cases.truth) for cases in data.validation_cases),
         )
@@ -179,8 +181,8 @@ def _design(
     settings, recipe = record.settings, RECIPES[record.settings.recipe]
     survey = Survey(data, settings, report)
     stepper, baselines = recipe.design(survey, settings), {PERSISTENCE: survey.persistence.rmse}
-    if stepper is not None:
-        _require_contract(stepper.to(data.device), data)
+    if stepper is not None and (learned := stepper.to(data.device).learned):
+        _require_contract(learned.network, learned.spec, data.device)
     if survey.linear_core:
         baselines[CORE_ALONE] = survey.linear_core.validation.rmse
         if team.leads:
@@ -207,14 +209,21 @@ def _baselines(survey: Survey, settings: TrainSettings) -> list[tuple[Stepper, V
     return [candidate for candidate in found if not candidate[0].blueprint.ignored_inputs]
 
 
+def require_trainable(dataset: Dataset, settings: TrainSettings) -> None:
+    """Refuse what `train` would refuse before it spends its budget, and write nothing."""
+    problem = TrainingData(dataset, settings, torch.device("cpu")).problem
+    fields = len(problem.fields)
+    if ":" in (settings.model or ""):
+        spec = NetworkSpec(fields, fields, problem.grid, problem.boundaries)
+        _require_contract(build_network(register(str(settings.model)), spec), spec, torch.device("cpu"))
+
+
 @torch.no_grad()
-def _require_contract(stepper: Stepper, data: TrainingData) -> None:
+def _require_contract(network: torch.nn.Module, spec: NetworkSpec, device: torch.device) -> None:
     """Try the network once, so that a wrong shape is explained before the budget is spent."""
-    assert stepper.learned is not None
-    spec = stepper.learned.spec
-    answer = stepper.learned.network.eval()(torch.zeros(2, spec.inputs, *spec.grid, device=data.device))
-    if answer.shape != (wanted := (2, spec.outputs, *spec.grid)):
+    output = network.eval()(torch.zeros(2, spec.inputs, *spec.grid, device=device))
+    if output.shape != (wanted := (2, spec.outputs, *spec.grid)):
         raise BadInput(
-            f"The network answered with shape {tuple(answer.shape)}, not {wanted}.",
+            f"The network answered with shape {tuple(output.shape)}, not {wanted}.",
             "It must map (batch, spec.inputs, x, y) to (batch, spec.outputs, x, y).",
         )
