@@ -22,6 +22,7 @@ WARMUP_STEPS = 30
 BATCH, GPU_BATCH = 4, 16
 CARRY_ON_A_CORE = 0.8  # the chance that a stream goes on from its own prediction
 LOUDEST_NOISE = 0.15  # of a typical increment
+ABRUPT = 2  # times a typical increment: a larger one counts by its relative error
 LARGEST_WHOLE_SIDE = 128  # a larger grid trains on crops
 CROP_SIDE = 96
 
@@ -81,6 +82,11 @@ class DefaultRecipe(Recipe):
             # Noise as large as the model's own errors teaches it to damp them.
             loudness = self.recent_errors.clamp_max(LOUDEST_NOISE).view(-1, 1, 1, 1, 1)
             history = history + loudness * unit * self.streams.noise(history.shape[2:])
+        weights: Tensor | float = 1.0
+        if self.learned.trail:
+            # A made-up initial condition relaxes far faster than all that follows, and must not drown it.
+            change = ((future[:, 0] - history[:, -1]) / unit).square().mean((1, 2, 3)).sqrt()
+            weights = ABRUPT / change.clamp_min(ABRUPT)
         squares = []
         for truth in future.unbind(1):
             history, memory, _ = self.stepper(history, memory, constants, parameters, backdrop)
@@ -90,4 +96,4 @@ class DefaultRecipe(Recipe):
         self.streams.advance(history, memory)
         self.recent_errors = squares[0].detach().sqrt()
         # The root keeps a few hard samples from drowning the rest, and is what the score takes too.
-        return (torch.stack(squares) + 1e-8).sqrt().mean()
+        return ((torch.stack(squares) + 1e-8).sqrt() * weights).mean()
