@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 from .checksums import file_checksum
 from .errors import Damaged, Foreign, Stale
 from .records import read_record, to_plain, write_record
-from .storage import HIDDEN, locked
+from .storage import hidden_folder, locked
 
 Inputs: TypeAlias = Mapping[str, Any]  # settings and checksums, under names that a user can read
 Supersedes: TypeAlias = bool | Callable[[Inputs], bool]  # given what the earlier result was made from
@@ -62,7 +62,7 @@ class Artifact:
 
     def __init__(self, path: Path, part_of: str | None = None) -> None:
         self.path, self.folder, self.part_of = path, path.parent, part_of
-        self.hidden = self.folder / HIDDEN / path.name
+        self.hidden = hidden_folder(self.folder, path.name)
         self._listed, self._swap = self.hidden / "listing.json", self.hidden / "swap.json"
         self._staging, self._staged = self.hidden / "new", self.hidden / "new.json"
 
@@ -205,9 +205,7 @@ class Artifact:
         return [name for name in (listing.files if listing else ()) if self.owns(listing, name)]
 
     def _parts(self) -> list["Artifact"]:
-        others = (
-            Artifact(self.folder / entry.name) for entry in self.hidden.parent.iterdir() if entry.is_dir()
-        )
+        others = (Artifact(self.folder / entry.stem) for entry in self.hidden.parent.glob("*.d"))
         return [one for one in others if (found := _read(one._listed)) and found.part_of == self.path.name]
 
     def _clear_staging(self) -> None:

@@ -38,14 +38,19 @@ def committed(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def hidden_folder(folder: Path, name: str = "") -> Path:
+    """Of a folder, or of one result in it. The suffix keeps a search for results from finding it."""
+    return folder / HIDDEN / (name and f"{name}.d")
+
+
 @contextmanager
 def locked(target: Path, name: str = "", wait: float = 0) -> Iterator[None]:
     """Be the only writer of a folder, or of one name in it. The lock is freed if this process dies."""
     import filelock  # pulls in asyncio, which commands that only read should not wait for
 
-    (target / HIDDEN / name).mkdir(parents=True, exist_ok=True)
+    hidden_folder(target, name).mkdir(parents=True, exist_ok=True)
     try:
-        held = filelock.FileLock(target / HIDDEN / name / ".lock", timeout=wait).acquire()
+        held = filelock.FileLock(hidden_folder(target, name) / ".lock", timeout=wait).acquire()
     except filelock.Timeout:
         raise BadInput(
             f"Another command is writing to {target / name}.",

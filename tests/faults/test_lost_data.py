@@ -14,8 +14,11 @@ from faults.quick import QUICKLY
 from surrogate_fields import open_dataset
 from surrogate_models import load_run
 from surrogate_models.recipes.default import DefaultRecipe
+from surrogate_models.runs import list_runs
 from surrogate_runtime import Engine
 from toys import drifting_heat
+
+from surrogate_cli.tui.shelf import runs_in
 
 KEPT = Path(__file__).with_name("kept") / "format-1"
 ONE_SIMULATION = "--grid 16 --frames 4 --train 1 --valid 0 --test 0 --ood 0 --workers 1"
@@ -155,7 +158,7 @@ def test_a_users_own_link_is_not_replaced(heat):
 def test_someone_elses_listing_cannot_lead_out_of_its_folder(heat):
     whole = put("thesis.txt")
     surrogate("train", heat, *QUICKLY, "--out", "out")
-    listing = Path("out/.surrogate/run.json/listing.json")
+    listing = Path("out/.surrogate/run.json.d/listing.json")
     listed = json.loads(listing.read_text())
     listed["files"] |= {"../thesis.txt": None, str(Path("thesis.txt").resolve()): None}
     listing.write_text(json.dumps(listed))
@@ -265,3 +268,9 @@ def test_frames_are_never_replaced_by_fewer_unasked():
     Path("frames.npy").rename("kept.npy")
     surrogate(*command, "--steps", 2)
     assert [np.load(name).shape[1] for name in ("kept.npy", "frames.npy")] == [3, 2]
+
+
+def test_the_hidden_listings_are_not_taken_for_results(heat):
+    surrogate("train", heat, *QUICKLY, "--out", "surrogate-work/run")
+    assert list_runs() == [Path("surrogate-work/run")]
+    assert [entry.path for entry in runs_in(Path("surrogate-work"))] == list_runs()

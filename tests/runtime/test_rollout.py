@@ -100,12 +100,12 @@ def test_an_interrupted_screening_goes_on_after_its_last_whole_batch(counter, co
     with pytest.raises(KeyboardInterrupt):
         rollout(model, start, "out.npy", steps=3, batch=3, report=interrupt)
     assert not (tmp_path / "out.npy").exists()
-    with (tmp_path / ".surrogate/out.npy/new/.outcomes").open("a") as journal:
+    with (tmp_path / ".surrogate/out.npy.d/new/.outcomes").open("a") as journal:
         journal.write('{"simulation": 6, "verd')
     result = rollout(model, start, "out.npy", steps=3, report=events.append)
     assert Note("Going on after the 6 simulations that are finished.") in events
     assert corner("out.npy") == [[n + 3, n + 4, n + 5] for n in range(10)]
-    assert result.simulations == 10 and not (tmp_path / ".surrogate/out.npy/new").exists()
+    assert result.simulations == 10 and not (tmp_path / ".surrogate/out.npy.d/new").exists()
 
 
 def test_only_its_own_result_is_reused_or_extended(counter, counting, tmp_path):

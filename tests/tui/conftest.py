@@ -132,7 +132,7 @@ def staged(monkeypatch):
         report(live_rollout.Begun(card_of(problem()), "cpu", np.array([2.0, -OPEN]), np.array([3.0, 0.5])))
         shot = live_rollout.Shot(1, bands()[7] * 1.125, np.array([2.5, 0.375]), bands()[7], 0.0031)
         report(live_rollout.Shots([shot], 4000.0))
-        return Verdict(Failure(2, "roughness of u", 0.75, 0.5))
+        return Verdict(Failure(2, "roughness of u", 0.75, 0.5), misfit=0.01)
 
     answers = {
         tasks.sample: lambda *arguments, report: bands()[:, 0],

@@ -100,8 +100,8 @@ def _inputs(history: int, plan: NetworkPlan) -> str:
     inputs = ["one frame" if history == 1 else f"{history} frames"]
     if trail := plan.trail:
         inputs.append(
-            f"a trail of the past for what is hidden (it fades by {trail.rate:g} and diffuses by "
-            f"{trail.diffusivity:.2g} cells² a frame)"
+            f"a trail of the past, since a simple fit to one frame leaves some of the change unexplained (it "
+            f"fades by {trail.rate:g} and diffuses by {trail.diffusivity:.2g} cells² a frame)"
         )
     if plan.potential:
         inputs.append("the gradient of a potential, such as a vorticity's velocity")

@@ -12,7 +12,7 @@ from surrogate_fields.options import arguments_for
 from surrogate_fields.problem import GIVEN_FRAMES
 from surrogate_fields.simulation import Simulation
 from surrogate_runtime.card import ModelCard
-from surrogate_runtime.guard import Verdict
+from surrogate_runtime.guard import UNSKILLED, Verdict
 from surrogate_runtime.settings import RolloutSettings
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
@@ -164,18 +164,22 @@ class RolloutPane(Pane):
             self.workspace.rolled_out.add(checksum)
         notices = [plain(f"Notice: {notice}.", WARNING) for notice in verdict.notices]
         self.verdict.update(
-            Content("\n\n").join([plain(words, BAD if failure else GOOD), *notices, *self._errors(card)])
+            Content("\n\n").join(
+                [plain(words, BAD if failure else GOOD), *notices, *self._errors(card, verdict)]
+            )
         )
         if not self.shots:
             self.player.say(plain(words, BAD))
         return words if failure else f"{words} It is ready to use."
 
-    def _errors(self, card: ModelCard) -> Iterator[Content]:
+    def _errors(self, card: ModelCard, verdict: Verdict) -> Iterator[Content]:
         if not self.shots:
             return
         if scores := [shot.rmse for shot in self.shots if shot.rmse is not None]:
             yield plain(f"RMSE against the truth: {number(float(np.sqrt(np.mean(np.square(scores)))))}.")
-        if (expected := card.validation.error_at(self.steps[-1])) is not None:
+        if verdict.misfit is None or any(notice != UNSKILLED for notice in verdict.notices):
+            yield plain("The error to expect is unknown for an unusual or untested start.", MUTED)
+        elif (expected := card.validation.error_at(self.steps[-1])) is not None:
             yield plain(f"On validation data: {number(expected)}.", MUTED)
         else:
             yield plain("The error to expect is unknown for a rollout this long.", MUTED)

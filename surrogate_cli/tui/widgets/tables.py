@@ -66,10 +66,7 @@ class RunTable(Table):
         record, cells = run.record, [self.workspace.label(run.path), run.state]
         if not (record and record.blueprint):
             return cells + [""] * (1 + (len(splits) if self.scores else 3))
-        network = record.blueprint.network
-        baseline = "persistence" if record.blueprint.core_degree is None else "linear core"
-        model = network.model.rpartition(":")[2] if network else baseline
-        cells.append(model + " (paper)" * (record.settings.recipe == "paper"))
+        cells.append(record.blueprint.label + " (paper)" * (record.settings.recipe == "paper"))
         if not self.scores:
             return [*cells, f"{record.steps:,}", duration(record.seconds), number(record.validation_rmse)]
         scored = run.evaluation.splits if run.evaluation else {}
