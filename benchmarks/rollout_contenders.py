@@ -26,7 +26,10 @@ class Contenders:
     def __init__(self, stepper, card, device):
         self.stepper, self.device, self.shapes = stepper, device, input_shapes(stepper)
         # Limits are opened, so that a long timing is not cut short. Every check is still made.
-        checks = tuple(replace(check, limits=(-OPEN, OPEN), usual=(-OPEN, OPEN)) for check in card.checks)
+        checks = tuple(
+            replace(check, limits=(-OPEN, OPEN), usual=(-OPEN, OPEN), widest=(-OPEN, OPEN))
+            for check in card.checks
+        )
         self.card = replace(
             card, problem=stepper.problem, memory_shape=stepper.memory_shape, checks=checks, misfit_limits=()
         )

@@ -31,7 +31,7 @@ class RolloutResult:
     failed: int = 0
     unusual: int = 0  # of those that passed
     untested: int = 0  # too few frames were given to test the model on them
-    promised: int | None = None  # those that `expected_rmse` is for: passed, tested and usual
+    promised: int = 0  # those that `expected_rmse` is for: passed, tested and usual
     not_finite: list[int] = field(default_factory=list)  # starts, the first few
     failures: dict[int, Failure] = field(default_factory=dict)  # by simulation, the first few
     notices: dict[int, list[Failure]] = field(default_factory=dict)
@@ -64,7 +64,7 @@ class RolloutResult:
             return
         unusual, untested = any(notice != UNSKILLED for notice in verdict.notices), verdict.misfit is None
         self.unusual, self.untested = self.unusual + unusual, self.untested + untested
-        self.promised = (self.promised or 0) + (not unusual and not untested)
+        self.promised += not unusual and not untested
         if verdict.notices and len(self.notices) < LISTED:
             self.notices[simulation] = verdict.notices
 
@@ -117,11 +117,7 @@ class RolloutResult:
             return f"unknown, past the validated horizon of {self.validated_steps:,} steps"
         basis = _counted(self.validation_simulations, "validation simulation")
         if self.expected_rmse is not None:
-            rest = (
-                self.simulations
-                - self.failed
-                - (self.promised or self.simulations - self.failed - self.unusual)
-            )
+            rest = self.simulations - self.failed - self.promised if self.promised else self.unusual
             others = f"; unknown for the {_counted(rest, 'unusual or untested start')}" if rest else ""
             return f"RMSE {self._figures()} over {_counted(self.steps, 'step')}, from {basis}{others}"
         if self.failed == self.simulations:

@@ -46,10 +46,7 @@ def cuda_obstacle(index: int | None = None) -> tuple[str, str] | None:
         f"(it is sm_{capability[0]}{capability[1]}; the build has {', '.join(architectures)})"
     )
     if (5, 0) <= capability < (7, 5):  # Maxwell to Volta, which CUDA 13 dropped
-        cure = (
-            "Install the build for CUDA 12.6: "
-            "`pip install --force-reinstall torch --index-url https://download.pytorch.org/whl/cu126`."
-        )
+        cure = "Install torch's build for CUDA 12.6: see pytorch.org/get-started."
     else:
         cure = "Install a build of torch that supports it: see pytorch.org/get-started."
     if torch.cuda.device_count() > 1:

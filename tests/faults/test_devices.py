@@ -70,7 +70,7 @@ def test_auto_takes_only_a_gpu_that_the_build_runs_on(gpus, capability, built, c
 
 def test_an_old_gpu_is_explained_everywhere(gpus):
     gpus(V100)
-    with pytest.raises(BadInput, match=r"Test GPU \(it is sm_70.*cu126.*--device cpu"):
+    with pytest.raises(BadInput, match=r"Test GPU \(it is sm_70.*CUDA 12.6.*--device cpu"):
         choose_device("cuda")
     notes = []
     choose_device("cpu", notes.append)
@@ -78,7 +78,7 @@ def test_an_old_gpu_is_explained_everywhere(gpus):
     (note,) = notes
     assert note.warning and "sm_70" in note.text
     (finding,) = (finding for finding in diagnose() if finding.subject == "CUDA for torch")
-    assert not finding.works and "sm_70" in finding.found and "cu126" in finding.cure
+    assert not finding.works and "sm_70" in finding.found and "CUDA 12.6" in finding.cure
 
 
 @pytest.fixture

@@ -115,12 +115,12 @@ def _train(
 ) -> None:
     """`path` lists a file of the run, and says where to write it."""
     settings, checkpoint = record.settings, None
+    stepper: Stepper | None
     torch.manual_seed(settings.seed)
     if team.agree((folder / CHECKPOINT).exists()):
         checkpoint = Checkpoint.read(folder / CHECKPOINT)
         standing = _resumed(checkpoint.standing, record)
-        stepper: Stepper | None = Stepper(standing.blueprint)
-        assert stepper is not None
+        stepper = Stepper(standing.blueprint)
         checkpoint.restore_weights(stepper)
         record, began = standing.record, began - standing.record.seconds
         report(Note(f"Going on from step {record.steps:,}."))
