@@ -66,9 +66,10 @@ def _require_in_order(table: Table, path: Path) -> None:
     labels = {
         h: column for h, column in table.labels.items() if is_label_heading(h) or len(set(column)) == count
     }
-    numbered = [tuple(cell.lstrip("0") or "0" for cell in column) in numberings for column in labels.values()]
-    if count > 1 and labels and not any(numbered):
-        heading, column = next(iter(labels.items()))
+    counters = {h: column for h, column in labels.items() if all(map(str.isdecimal, column))}
+    astray = {h: c for h, c in counters.items() if tuple(str(int(cell)) for cell in c) not in numberings}
+    if count > 1 and (unmatched := astray if counters else labels):
+        heading, column = next(iter(unmatched.items()))
         raise BadInput(
             f"The labels under '{heading}' in {path}, such as '{column[-1]}', match no start.",
             "Number the rows from 0 under 'sim' or, if they are in the starts' order, head it 'notes'.",

@@ -214,11 +214,15 @@ class TestInputs:
     def test_a_column_or_a_setting_that_the_model_does_not_take_is_not_passed_over(self):
         _, model = exported(self.viscous, parameters=("nu",))
         command = ("rollout", model, "--from", "job/dataset", "--start", 6, "--steps", 2)
-        Path("same.csv").write_text("nu,speed\n0.02005,0.3\n")
+        Path("same.csv").write_text("sim,file,nu,speed\n1,b.npy,0.02005,0.3\n0,a.npy,0.02004,0.3\n")
         surrogate(*command, "--parameters", "same.csv")
         Path("other.csv").write_text("nu,speed\n0.02005,0.6\n")
         assert "speed = 0.3" in refusal(*command, "--parameters", "other.csv")
-        for labels in ("file,nu\nb.npy,0.02\na.npy,0.0201", "sim,nu\n3,0.02\n7,0.0201"):
+        for labels in (
+            "file,nu\nb.npy,0.02\na.npy,0.0201",
+            "sim,nu\n3,0.02\n7,0.0201",
+            ",sim,nu\n0,1,0.02\n1,0,0.0201",
+        ):
             Path("labelled.csv").write_text(labels)
             assert "match no start" in refusal(*command, "--parameters", "labelled.csv")
         with h5py.File("job/dataset/data/test/000000.hdf5", "r+") as file:
