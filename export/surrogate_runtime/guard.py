@@ -39,6 +39,11 @@ class Verdict:
     notices: list[Failure] = field(default_factory=list)  # what would have failed in strict mode
     misfit: float | None = None  # None where too few frames were given to test the model on them
 
+    @property
+    def unusual(self) -> bool:
+        """Whether a notice is about this simulation, and not about the model as a whole."""
+        return any(notice != UNSKILLED for notice in self.notices)
+
     def describe(self, simulation: int) -> str:
         failure = self.failure
         if failure is None:

@@ -62,7 +62,7 @@ class RolloutResult:
             if verdict.failure == Failure(0, FINITENESS) and len(self.not_finite) < LISTED:
                 self.not_finite.append(simulation)
             return
-        unusual, untested = any(notice != UNSKILLED for notice in verdict.notices), verdict.misfit is None
+        unusual, untested = verdict.unusual, verdict.misfit is None
         self.unusual, self.untested = self.unusual + unusual, self.untested + untested
         self.promised += not unusual and not untested
         if verdict.notices and len(self.notices) < LISTED:

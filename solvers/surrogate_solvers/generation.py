@@ -71,10 +71,8 @@ def _fill(
                 "draws random numbers from something other than `rng`.",
                 "Choose another --out, or add --force to replace it.",
             )
-        for (
-            *_,
-            path,
-        ) in stored:  # unfinished work: a finished dataset that is forced is made beside the old one
+        # Only unfinished work gets here: a finished dataset that is forced is made beside the old one.
+        for *_, path in stored:
             path.unlink()
     jobs = [job for job in wanted if not job[2].exists()]
     if kept := total - len(jobs):

@@ -61,8 +61,7 @@ def serve() -> None:
 
         if (failure := explain_failure(error)) is None:
             raise
-        kind = (
-            Stale if isinstance(failure, Stale) else SurrogateError
-        )  # another class might live beside torch
+        # The failure's own class might live in a module that imports torch.
+        kind = Stale if isinstance(failure, Stale) else SurrogateError
         send(kind(failure.cause, failure.cure))
     os._exit(0)  # unloading torch takes longer than some jobs

@@ -83,9 +83,8 @@ class Residual(Learned):
         return self.ask(planes) * size, memory
 
     def _whitened(self, seen: Tensor) -> Tensor:
-        if (
-            len(self.whitening) == 1
-        ):  # on CUDA, torch gives an outer product to Triton, which needs a compiler
+        # On CUDA, torch gives an outer product to Triton, which needs a compiler.
+        if len(self.whitening) == 1:
             return seen * self.whitening
         return (self.whitening @ seen.flatten(2)).view_as(seen)
 

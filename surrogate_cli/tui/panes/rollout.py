@@ -12,7 +12,7 @@ from surrogate_fields.options import arguments_for
 from surrogate_fields.problem import GIVEN_FRAMES
 from surrogate_fields.simulation import Simulation
 from surrogate_runtime.card import ModelCard
-from surrogate_runtime.guard import UNSKILLED, Verdict
+from surrogate_runtime.guard import Verdict
 from surrogate_runtime.settings import RolloutSettings
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
@@ -177,7 +177,7 @@ class RolloutPane(Pane):
             return
         if scores := [shot.rmse for shot in self.shots if shot.rmse is not None]:
             yield plain(f"RMSE against the truth: {number(float(np.sqrt(np.mean(np.square(scores)))))}.")
-        if verdict.misfit is None or any(notice != UNSKILLED for notice in verdict.notices):
+        if verdict.misfit is None or verdict.unusual:
             yield plain("The error to expect is unknown for an unusual or untested start.", MUTED)
         elif (expected := card.validation.error_at(self.steps[-1])) is not None:
             yield plain(f"On validation data: {number(expected)}.", MUTED)
