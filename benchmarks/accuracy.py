@@ -21,10 +21,10 @@ import rivals
 import torch
 from surrogate_export.stage import verified_model
 from surrogate_fields import open_dataset
-from surrogate_fields.dataset import Manifest
-from surrogate_fields.dataset_writer import writing_dataset
+from surrogate_fields.dataset.folder import Manifest
+from surrogate_fields.dataset.simulation_writer import Trajectory, write_simulation
+from surrogate_fields.dataset.writer import writing_dataset
 from surrogate_fields.scores import score_rollout
-from surrogate_fields.simulation_writer import Trajectory, write_simulation
 from surrogate_fields.start_kinds import StartKind
 from surrogate_models import train
 from surrogate_models.rollout import cases_of, mean_rmse, roll_out
@@ -94,8 +94,8 @@ def overshoots(stepper, dataset):
     """How far each long test rollout leaves the range of the true ones, as a share of that range."""
     shares = []
     for cases in cases_of(dataset["test"]):
-        context = [torch.from_numpy(x) if x.size else None for x in (cases.constants, cases.parameters)]
-        frames = roll_out(stepper, torch.from_numpy(cases.truth[:, : cases.given]), LONG_ROLLOUT, *context)
+        inputs = cases.inputs.map(torch.from_numpy)
+        frames = roll_out(stepper, torch.from_numpy(cases.truth[:, : cases.given]), LONG_ROLLOUT, inputs)
         frames, truth = frames.numpy(), cases.truth
         if "linear" in stepper.laws:  # such a field grows without bound, so compare it with its own mean
             frames, truth = (values / values.mean((3, 4), keepdims=True) for values in (frames, truth))
@@ -109,7 +109,7 @@ def stopped_at(run, dataset):
     engine, steps = Engine(verified_model(run)[0], "cpu"), []
     for cases in cases_of(dataset["test"]):
         given = cases.truth[:, : cases.given]
-        rollout = engine.start(given, constants=cases.constants, parameters=cases.parameters)
+        rollout = engine.start(given, **cases.inputs.present())
         list(rollout.frames(LONG_ROLLOUT, every=LONG_ROLLOUT))
         steps += [verdict.failure and verdict.failure.step for verdict in rollout.verdicts]
     return steps

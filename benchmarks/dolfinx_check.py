@@ -56,8 +56,10 @@ def dolfinx_solution(name, values, state, frames):
     flat = state.ravel()
     for _ in range(frames * values["steps"]):
         flat = advance(flat)
-    probe = probe_field(n).ravel()
-    return np.stack([m @ probe for m in (mass, along_x, along_y, stiffness)]), flat.reshape(state.shape)
+    identify_dynamics = probe_field(n).ravel()
+    return np.stack([m @ identify_dynamics for m in (mass, along_x, along_y, stiffness)]), flat.reshape(
+        state.shape
+    )
 
 
 def probe_field(n):

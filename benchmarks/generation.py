@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 from commands import measure
-from surrogate_fields.jobs import JobSettings, map_jobs
+from surrogate_common.parallel import JobSettings, map_jobs
 from surrogate_solvers import SYSTEMS, find_system
 from surrogate_solvers.assignments import resolve
 from tui_session import SURROGATE

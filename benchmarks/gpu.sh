@@ -6,7 +6,7 @@ root=$(dirname "$0")/..
 
 surrogate doctor
 # The tests skip where there is no GPU, which must not pass for success.
-python -c 'import sys; from surrogate_runtime.probe import cuda_obstacle; sys.exit(cuda_obstacle())'
+python -c 'import sys; from surrogate_runtime.engine.cuda_check import cuda_obstacle; sys.exit(cuda_obstacle())'
 # First what is most in doubt: whether cuDNN takes the padding convolution's dilations of 256 and 512.
 python -m pytest "$root/tests/faults/test_large_padding.py" -m gpu
 python -m pytest "$root/tests" -m gpu --ignore "$root/tests/faults/test_large_padding.py"

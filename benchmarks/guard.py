@@ -122,7 +122,7 @@ def trials(run, others, options):
                 found = (verdict.failure and verdict.describe(row)[:100]) or "; ".join(
                     map(str, verdict.notices[:1])
                 )
-                misfit = f"misfit {verdict.misfit or 0:.2g} of {card.brisk_misfit_limits[-1]}"
+                misfit = f"misfit {verdict.residual or 0:.2g} of {card.brisk_misfit_limits[-1]}"
                 kind = "LOST" if trial.lost else "poor" if trial.poor else "fine"
                 print(
                     run.path.name,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from surrogate_fields import open_dataset
 from surrogate_models import evaluate, train
-from surrogate_models.results import MODEL
+from surrogate_models.runs.record import MODEL
 
 
 def main():

@@ -9,12 +9,13 @@ import numpy as np
 import onnx
 import torch
 from surrogate_export.calibration import with_card
+from surrogate_export.checked_stepper import CheckedStepper
 from surrogate_export.tracing import input_shapes, trace
 from surrogate_models.networks import NetworkSpec, build_network
-from surrogate_models.parts.checks import CheckedStepper
-from surrogate_runtime import Engine, sessions
+from surrogate_runtime import Engine
 from surrogate_runtime.card import OPEN
-from surrogate_runtime.ring import Ring
+from surrogate_runtime.engine import sessions
+from surrogate_runtime.engine.ring import Ring
 from surrogate_solvers.generation import settings_of
 from surrogate_solvers.plan import Plan
 from surrogate_solvers.simulate import Run as Simulating

@@ -25,7 +25,7 @@ from surrogate_fields.scores import rmse
 from surrogate_models import load_run
 from surrogate_models.devices import choose_device
 from surrogate_models.rollout import cases_of
-from surrogate_models.stepper import Stepper
+from surrogate_models.stepper.stepper import Stepper
 from surrogate_runtime import Engine
 from surrogate_solvers import SYSTEMS
 
@@ -74,7 +74,7 @@ def error_of(start, cases, fixed):
 
 
 def on_grid(stepper, side):
-    other = Stepper(replace(stepper.blueprint, problem=replace(stepper.problem, grid=(side, side))))
+    other = Stepper(replace(stepper.config, problem=replace(stepper.problem, grid=(side, side))))
     shapes = {name: values.shape for name, values in other.state_dict().items()}
     other.load_state_dict(
         {k: v for k, v in stepper.state_dict().items() if shapes[k] == v.shape}, strict=False

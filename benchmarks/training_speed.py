@@ -13,13 +13,14 @@ from unittest import mock
 
 import numpy as np
 import torch
+from surrogate_common.events import silent
 from surrogate_fields import open_dataset
-from surrogate_fields.events import silent
 from surrogate_models import TrainSettings
 from surrogate_models.devices import choose_device
-from surrogate_models.discovery.survey import Survey
-from surrogate_models.recipes import course, default
-from surrogate_models.training.data import TrainingData
+from surrogate_models.identification.stage import Identification
+from surrogate_models.recipes import curriculum as curriculum
+from surrogate_models.recipes import default
+from surrogate_models.training_data import TrainingData
 
 
 def update(recipe):
@@ -49,12 +50,12 @@ def main():
 
     settings = TrainSettings("me-unet", minutes=args.minutes, first_simulations=6)
     data = TrainingData(open_dataset(args.dataset), settings, choose_device(args.device))
-    stepper = default.DefaultRecipe.design(Survey(data, settings, silent), settings).to(data.device)
+    stepper = default.DefaultRecipe.design(Identification(data, settings, silent), settings).to(data.device)
     ours = default.DefaultRecipe(copy.deepcopy(stepper), data, settings)
     plain = default.DefaultRecipe(stepper, data, TrainSettings(without=("soap",)))
     if args.compile:
         ours.stepper.learned.network.compile()
-    course.POLISH = course.ON_A_CORE = course.Course(((0.0, args.unroll),), 1, 1)
+    curriculum.POLISH = curriculum.ON_A_CORE = curriculum.Curriculum(((0.0, args.unroll),), 1, 1)
     for recipe in (ours, plain):
         recipe.train().begin_round(0, [0], range(recipe.batch))
     stepper.learned.half_precision = False
@@ -67,7 +68,7 @@ def main():
     fast, slow = np.mean(seconds[3:], axis=0)
     print("| Width | Batch | Unroll | Ours, ms | Plain, ms | Ratio |\n|---|---|---|---|---|---|")
     print(
-        f"| {ours.learned.plan.width} | {ours.batch} | {args.unroll} "
+        f"| {ours.learned.config.width} | {ours.batch} | {args.unroll} "
         f"| {1e3 * fast:.0f} | {1e3 * slow:.0f} | {slow / fast:.2f} |"
     )
 

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import psutil
-from surrogate_models.runs import read_run
+from surrogate_models.runs.record import read_run
 from tui_session import BACKSPACE, DOWN, ENTER, ESCAPES, F1, STOP, SURROGATE, TAB, UP, Session
 
 

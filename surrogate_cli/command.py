@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Annotated, Any, get_origin, get_type_hints
 
 import typer
-from surrogate_fields.errors import BadInput, SurrogateError
-from surrogate_fields.events import Note, Reporter
-from surrogate_fields.options import options_of
+from surrogate_common.errors import explain_failure
+from surrogate_common.events import Note, Reporter
+from surrogate_common.options import options_of
 from typer.core import TyperCommand
 
 from .terminal import Terminal
@@ -44,7 +44,7 @@ _Json = Annotated[
 
 def chosen_run(given: Path | None, report: Reporter) -> Path:
     """The folder of a `RunFolder` argument. Says which it is, if none was given."""
-    from surrogate_models.runs import find_run
+    from surrogate_models.runs.record import find_run
 
     folder = find_run(given)
     if given is None:
@@ -82,28 +82,6 @@ def _options(settings: type) -> dict[str, inspect.Parameter]:
 def _build(settings: type, values: dict[str, Any]) -> Any:
     given = {field.name: values[field.name] for field in options_of(settings).values()}
     return settings(**{k: tuple(v) if isinstance(v, list) else v for k, v in given.items() if v is not None})
-
-
-def explain_failure(error: BaseException) -> SurrogateError | None:
-    """The cause and cure of a failure that is not a bug."""
-    if isinstance(error, SurrogateError):
-        return error
-    if isinstance(error, KeyboardInterrupt):
-        return SurrogateError(
-            "Interrupted.", "What is finished is kept; the same command goes on from there."
-        )
-    if isinstance(error, MemoryError):
-        return SurrogateError("This machine ran out of memory.", "Use a smaller grid, --batch or --size.")
-    if type(error).__name__ == "OutOfMemoryError":  # torch's, which is not to be imported for this
-        return SurrogateError(
-            "The GPU ran out of memory.", "Use --size small, a smaller grid or --device cpu."
-        )
-    if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):  # Typer ends that quietly
-        place = f"{error.filename}: " if error.filename else ""
-        return BadInput(
-            f"{place}{error.strerror or error}.", "Check the path, its permissions and the free space."
-        )
-    return None
 
 
 class Command(TyperCommand):
@@ -145,7 +123,7 @@ def as_typer_command(command: Callable[..., object]) -> Callable[..., None]:
                 raise
             terminal.fail(failure)
         if as_json and not follows:  # under torchrun, one process gives the result
-            from surrogate_fields.records import to_plain
+            from surrogate_common.records import to_plain
 
             problem = {"error": {"cause": failure.cause, "cure": failure.cure}} if failure else {}
             print(json.dumps(to_plain(terminal.result) | problem))

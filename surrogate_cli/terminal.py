@@ -10,20 +10,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TextIO
 
 import typer
-from surrogate_fields.errors import SurrogateError
-from surrogate_fields.events import Event, Note, Progress
+from surrogate_common.errors import SurrogateError
+from surrogate_common.events import Event, Note, Progress
+from surrogate_common.text import printable
 
 if TYPE_CHECKING:
     import rich.progress
     from rich.console import Console
 
 LOG_INTERVAL = 15  # seconds between progress lines where there is no screen to redraw
-_CONTROL = dict.fromkeys((*range(10), *range(11, 32), *range(127, 160)), "�")
-
-
-def printable(text: object) -> str:
-    """Names come from users' files, and must not carry escape codes to the terminal."""
-    return str(text).translate(_CONTROL)
 
 
 def _console(file: TextIO | None) -> Console:

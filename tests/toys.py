@@ -1,10 +1,10 @@
 """Small exact datasets that need no solver."""
 
 import numpy as np
-from surrogate_fields.dataset import Manifest
-from surrogate_fields.dataset_writer import writing_dataset
+from surrogate_fields.dataset.folder import Manifest
+from surrogate_fields.dataset.simulation_writer import Trajectory, write_simulation
+from surrogate_fields.dataset.writer import writing_dataset
 from surrogate_fields.problem import Problem
-from surrogate_fields.simulation_writer import Trajectory, write_simulation
 
 
 def smooth_noise(rng, grid, modes=3):

@@ -6,15 +6,15 @@ from typing import TypeVar
 
 import numpy as np
 import onnx
+from surrogate_common.records import package_versions
 from surrogate_fields.problem import GIVEN_FRAMES
-from surrogate_fields.records import package_versions
 from surrogate_fields.start_kinds import protocol_start, start_kinds
 from surrogate_models import Run
-from surrogate_models.parts.checks import Column
 from surrogate_runtime import Engine
 from surrogate_runtime.card import OPEN, Check, ModelCard, Validation, constant_checksum
 
 from . import limits
+from .checked_stepper import Column
 from .sampling import sample_truth, spread_over, validate
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ def calibrate(
         stepper.history,
         stepper.memory_shape,
         checks=tuple(Check(c.name, c.field, "fixed", c.of_next_frame) for c in columns),
-        field_scales=tuple(stepper.scaling.spread.flatten().tolist()),
+        field_scales=tuple(stepper.scaling.std.flatten().tolist()),
         misfit_limits=(OPEN,) * (given - stepper.history),
     )
     engine, truth = Engine(with_card(graph, card), "cpu"), []
@@ -57,7 +57,7 @@ def calibrate(
         sound += found
     protocol = starts[kinds.index(protocol_start(shortest, stepper.history))]
 
-    checks, ranges = limits.calibrate_checks(columns, truth, sound, stepper.blueprint)
+    checks, ranges = limits.calibrate_checks(columns, truth, sound, stepper.config)
     extremes = [np.stack([c.min((1, 2)), c.max((1, 2))], 1) for c in (s.constants() for s in trained)]
     return replace(
         card,
@@ -78,7 +78,7 @@ def calibrate(
                 for s in trained
             ]
         ),
-        ignored_inputs=stepper.blueprint.ignored_inputs,
+        ignored_inputs=stepper.config.ignored_inputs,
         made=_provenance(run),
     )
 
@@ -98,10 +98,10 @@ def _shared(every: list[dict[str, T]]) -> dict[str, T]:
 
 def _provenance(run: Run) -> dict[str, object]:
     """With no path, and nothing that the clock decided but the number of updates."""
-    record, network = run.record, run.stepper.blueprint.network
+    record, network = run.record, run.stepper.config.network
     return {
         "network": network and network.name,
-        "model": run.stepper.blueprint.label,
+        "model": run.stepper.config.label,
         "linear_core": run.stepper.core is not None,
         "laws": run.stepper.laws,
         "recipe": record.settings.recipe,

@@ -3,7 +3,7 @@
 from typing import Any
 
 import onnx_ir as ir
-from surrogate_fields.arrays import Array
+from surrogate_common.arrays import Array
 
 
 def insert(before: ir.Node, operator: str, *inputs: ir.Value | Array, **attributes: Any) -> ir.Value:

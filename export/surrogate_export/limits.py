@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from surrogate_fields.arrays import Array
+from surrogate_common.arrays import Array
 from surrogate_fields.problem import Bound
-from surrogate_models.blueprint import Blueprint
-from surrogate_models.parts.checks import Column
+from surrogate_models.config import ModelConfig
 from surrogate_runtime.card import OPEN, USUAL_SIZE_MARGIN, Check, Kind, Range
 
+from .checked_stepper import Column
 from .sampling import MOMENTS, TrueSample
 
 
@@ -126,15 +126,15 @@ def _ends(bound: Bound, size: float) -> Range:
 
 
 def calibrate_checks(
-    columns: list[Column], truth: list[TrueSample], sound: list[Array], blueprint: Blueprint
+    columns: list[Column], truth: list[TrueSample], sound: list[Array], config: ModelConfig
 ) -> tuple[tuple[Check, ...], tuple[Range, ...]]:
     """Each check with its limits, and each field's range."""
-    problem = blueprint.problem
+    problem = config.problem
     laws, area = (
-        dict(zip(problem.fields, blueprint.laws, strict=True)),
+        dict(zip(problem.fields, config.laws, strict=True)),
         math.prod((*problem.spacing, *problem.grid)),
     )
-    bounds = {bound.field: bound for bound in problem.bounds if blueprint.bounded}
+    bounds = {bound.field: bound for bound in problem.bounds if config.bounded}
     true = np.stack([sample.checks for sample in truth]).astype(np.float64)
     predicted = np.concatenate([np.zeros((0, len(columns))), *sound])
     seen = {(c.field, c.statistic): Seen(true[..., i], predicted[:, i]) for i, c in enumerate(columns)}
@@ -154,7 +154,7 @@ def calibrate_checks(
             check = extreme_limits(check, statistic, values, reached, width, drift)
             if field in bounds:  # a start outside them would be clipped into them
                 check = never_beyond(check, *_ends(bounds[field], max(-low, high)))
-            if not blueprint.extrapolates:
+            if not config.extrapolates:
                 check = never_beyond(check, *_widened((low, high), RANGE_MARGIN * width))
         else:  # a mean strays less than a cell does
             unit = area if statistic == "integral" else 1.0

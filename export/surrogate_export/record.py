@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from surrogate_fields.records import read_record
+from surrogate_common.records import read_record
 
 FORMAT_VERSION = 1
 RECORD = "export.json"

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from surrogate_fields.arrays import Array
+from surrogate_common.arrays import Array
+from surrogate_fields.dataset.simulation import Simulation
+from surrogate_fields.dataset.summary import blocks_of
 from surrogate_fields.scores import mean_by_step
-from surrogate_fields.simulation import Simulation
 from surrogate_fields.start_kinds import StartKind
-from surrogate_fields.summary import blocks_of
 from surrogate_models.rollout import cases_of, mean_rmse
 from surrogate_runtime import Engine
 from surrogate_runtime.card import Validation
-from surrogate_runtime.fit import pace
+from surrogate_runtime.guard.residual import pace
 
 # Where in a simulation starts are taken: more at first, when things change fastest.
 MOMENTS = (0, 0.03, 0.1, 0.25, 0.5, 0.75, 1)
@@ -66,9 +66,7 @@ def validate(
         future = cases.truth[:, cases.given :]
         predicted = np.full_like(future, np.nan)
         checks = np.zeros((*future.shape[:2], len(engine.card.checks)))
-        rollout = engine.start(
-            cases.truth[:, : cases.given], constants=cases.constants, parameters=cases.parameters
-        )
+        rollout = engine.start(cases.truth[:, : cases.given], **vars(cases.inputs))
         for frame in rollout.frames(future.shape[1]):
             predicted[:, frame.step - 1], checks[:, frame.step - 1] = frame.values, frame.checks
         ours, held = cases.squared_errors(predicted), cases.squared_errors(cases.persist())

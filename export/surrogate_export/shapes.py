@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 from onnx_ir.passes import common
-from surrogate_fields.arrays import Array
-from surrogate_runtime.sessions import cpu_session
+from surrogate_common.arrays import Array
+from surrogate_runtime.engine.sessions import cpu_session
 
 from .editing import constant, substitute
 

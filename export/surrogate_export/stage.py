@@ -4,18 +4,18 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from surrogate_fields.artifacts import Inputs, State
-from surrogate_fields.checksums import file_checksum
-from surrogate_fields.errors import BadInput
-from surrogate_fields.events import Note, Progress, Reporter, silent
-from surrogate_fields.records import write_record
-from surrogate_fields.simulation import Simulation
-from surrogate_fields.storage import committed
+from surrogate_common.artifacts import MadeFrom, State
+from surrogate_common.checksums import file_checksum
+from surrogate_common.errors import BadInput
+from surrogate_common.events import Note, Progress, Reporter, silent
+from surrogate_common.records import write_record
+from surrogate_common.storage import committed
+from surrogate_fields.dataset.simulation import Simulation
 from surrogate_models import Run, load_run
-from surrogate_models.run_artifact import RunArtifact
+from surrogate_models.runs.artifact import RunArtifact
 from surrogate_runtime import Engine
 
-from .export_artifact import ModelArtifact, RecordArtifact, made_from, saved_export
+from .artifact import ModelArtifact, RecordArtifact, made_from, saved_export
 from .record import Export, read_export
 
 DEFAULT_NAME = "model.onnx"
@@ -42,7 +42,7 @@ def export_onnx(
             report(Note(f"{path} is already this run's export."))
             return saved
 
-        def supersedes(earlier: Inputs) -> bool:
+        def supersedes(earlier: MadeFrom) -> bool:
             """The same weights, or those that this run had when it was last exported."""
             last = read_export(run.path)
             return earlier["the weights"] in (run.checksum, last and last.weights)
@@ -65,9 +65,8 @@ def verified_model(run: Run, report: Reporter = silent) -> tuple[bytes, tuple[fl
     """The file's bytes, with its difference from torch after one step, and over how many more."""
     report(Progress(TASK, 0, 3, "tracing"))
     # onnx is slow to import, which a file that is reused need not wait for.
-    from surrogate_models.parts.checks import CheckedStepper
-
     from .calibration import calibrate, with_card
+    from .checked_stepper import CheckedStepper
     from .tracing import trace
     from .verification import Comparison
 

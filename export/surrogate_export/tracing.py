@@ -11,13 +11,13 @@ import onnx
 import onnx_ir as ir
 import torch
 from onnx_ir.passes import common
-from surrogate_fields.errors import BadInput
-from surrogate_models.parts.checks import CheckedStepper
-from surrogate_models.stepper import Stepper
-from surrogate_runtime.sessions import reason
+from surrogate_common.errors import BadInput
+from surrogate_models.stepper.stepper import Stepper
+from surrogate_runtime.engine.sessions import reason
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from .checked_stepper import CheckedStepper
 from .rewriting import rewrite
 from .shapes import settle_shapes
 

@@ -5,13 +5,13 @@ from typing import TypeAlias
 
 import numpy as np
 import torch
-from surrogate_fields.arrays import Array
-from surrogate_fields.errors import BadInput
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
+from surrogate_fields.dataset.simulation import Simulation
 from surrogate_fields.problem import PREDICTED_FRAMES
-from surrogate_fields.simulation import Simulation
-from surrogate_models.parts.checks import CheckedStepper
-from surrogate_runtime.sessions import cpu_session, usable_threads
+from surrogate_runtime.engine.sessions import cpu_session, usable_threads
 
+from .checked_stepper import CheckedStepper
 from .tracing import EXPORT_CURE, input_shapes
 
 STEP_TOLERANCE = 1e-4  # of the field's spread
@@ -30,7 +30,7 @@ class Comparison:
     def __init__(self, model: bytes, module: CheckedStepper, simulation: Simulation) -> None:
         self._module, stepper = module, module.stepper
         self._session = cpu_session(model, usable_threads(), batch=None)
-        self._spread = stepper.scaling.spread.numpy().astype(np.float64)
+        self._spread = stepper.scaling.std.numpy().astype(np.float64)
         self._rng = np.random.default_rng(0)
         shapes = input_shapes(stepper)
         start = {

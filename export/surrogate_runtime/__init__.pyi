@@ -1,9 +1,9 @@
 from .card import ModelCard as ModelCard
-from .engine import Engine as Engine
-from .guard import Failure as Failure
-from .guard import Verdict as Verdict
-from .guarded import Frame as Frame
-from .guarded import GuardedRollout as GuardedRollout
+from .engine.engine import Engine as Engine
+from .engine.guarded import Frame as Frame
+from .engine.guarded import GuardedRollout as GuardedRollout
+from .guard.verdicts import Failure as Failure
+from .guard.verdicts import Verdict as Verdict
 from .results import RolloutResult as RolloutResult
 from .screening import rollout as rollout
 from .settings import RolloutSettings as RolloutSettings

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from surrogate_fields.errors import BadInput
-from surrogate_fields.events import Progress, Reporter
+from surrogate_common.errors import BadInput
+from surrogate_common.events import Progress, Reporter
 
-from .conditions import Lookup, other_settings
-from .engine import Engine
-from .guarded import Known
-from .outcomes import Outcome
-from .ring import LONGEST_BLOCK
+from .engine.engine import Engine
+from .engine.guarded import Known
+from .engine.ring import LONGEST_BLOCK
+from .files.inputs import Lookup, other_settings
+from .files.outcomes import Outcome
+from .files.starts import Starts
+from .files.store import FrameStore
 from .scoring import RunningScore
 from .settings import RolloutSettings
-from .starts import Starts
-from .store import FrameStore
 
 _BATCH_VALUES = {"cpu": 2**16, "cuda": 2**20}  # in one frame of a batch
 _GIVEN_VALUES = 2**26  # in all the given frames of a batch

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from surrogate_fields.arrays import Array
-from surrogate_fields.errors import BadInput
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
+from surrogate_common.records import parse_record, to_plain
 from surrogate_fields.problem import GIVEN_FRAMES, Problem
-from surrogate_fields.records import parse_record, to_plain
 from surrogate_fields.start_kinds import StartKind
 
 FORMAT_VERSION = 1

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from surrogate_fields.errors import BadInput, CheckFailed, SurrogateError
+from surrogate_common.errors import BadInput, SurrogateError
+from surrogate_fields.errors import CheckFailed
 
-from .guard import FINITENESS, STOPPED_CURE, UNSKILLED, Failure, Verdict
-from .outcomes import Outcome
+from .files.outcomes import Outcome
+from .guard.verdicts import FINITENESS, STOPPED_CURE, UNSKILLED, Failure, Verdict
 
 LISTED = 20  # the summary has them all
 _SHOWN = 5
@@ -62,7 +63,7 @@ class RolloutResult:
             if verdict.failure == Failure(0, FINITENESS) and len(self.not_finite) < LISTED:
                 self.not_finite.append(simulation)
             return
-        unusual, untested = verdict.unusual, verdict.misfit is None
+        unusual, untested = verdict.unusual, verdict.residual is None
         self.unusual, self.untested = self.unusual + unusual, self.untested + untested
         self.promised += not unusual and not untested
         if verdict.notices and len(self.notices) < LISTED:

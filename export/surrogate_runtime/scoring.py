@@ -1,11 +1,11 @@
 """RMSE against the frames that follow a start, gathered as the rollout goes."""
 
 import numpy as np
-from surrogate_fields.arrays import Array
+from surrogate_common.arrays import Array
 from surrogate_fields.problem import GIVEN_FRAMES
 from surrogate_fields.scores import half_range, squared_errors
 
-from .starts import Starts
+from .files.starts import Starts
 
 _BLOCK_VALUES = 2**18
 

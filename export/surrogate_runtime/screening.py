@@ -8,24 +8,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from surrogate_fields.artifacts import State, Work
-from surrogate_fields.checksums import file_checksum
-from surrogate_fields.errors import BadInput
-from surrogate_fields.events import Note, Reporter, silent
-from surrogate_fields.records import write_record
-from surrogate_fields.storage import default_folder, require_space
+from surrogate_common.artifacts import State, Work
+from surrogate_common.checksums import file_checksum
+from surrogate_common.errors import BadInput
+from surrogate_common.events import Note, Reporter, silent
+from surrogate_common.records import write_record
+from surrogate_common.storage import default_folder, require_space
 
+from .artifact import DRAFT, JOURNAL, Job, RolloutArtifact, read_job, record_of
 from .batches import Batches
-from .conditions import open_conditions
-from .engine import Engine
-from .expectation import expect
-from .formats import GIF_FRAMES, GIF_SIMULATIONS, WRITERS, Kept
-from .job import DRAFT, JOURNAL, Job, RolloutArtifact, read_job, record_of
-from .outcomes import Journal, Outcome, write_summary
+from .engine.engine import Engine
+from .files.formats import GIF_FRAMES, GIF_SIMULATIONS, WRITERS, Kept
+from .files.inputs import open_conditions
+from .files.outcomes import Journal, Outcome, write_summary
+from .files.starts import Starts, open_starts
+from .files.store import FrameStore
+from .guard.expectation import expect
 from .results import RolloutResult
 from .settings import RolloutSettings
-from .starts import Starts, open_starts
-from .store import FrameStore
 
 
 def rollout(

@@ -2,8 +2,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from surrogate_fields.errors import BadInput
-from surrogate_fields.options import option, require_at_least
+from surrogate_common.errors import BadInput
+from surrogate_common.options import option, require_at_least
 from surrogate_fields.problem import PREDICTED_FRAMES
 
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]

@@ -5,8 +5,7 @@ from functools import cache
 from typing import Literal, TypeAlias
 
 import numpy as np
-
-from .arrays import Array
+from surrogate_common.arrays import Array
 
 ColourMap: TypeAlias = Literal["sequential", "diverging"]
 

@@ -1,8 +1,8 @@
 """Whether data is of the problem that a model was trained on, as far as both say."""
 
 import numpy as np
+from surrogate_common.errors import BadInput
 
-from .errors import BadInput
 from .problem import Problem, Statable
 from .units import same_units
 

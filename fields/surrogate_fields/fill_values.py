@@ -4,8 +4,7 @@ import math
 import re
 
 import numpy as np
-
-from .arrays import Array
+from surrogate_common.arrays import Array
 
 # The defaults of NetCDF, HYCOM and Surfer, and the limits of float32 and of the integer types.
 _DEFAULTS = (9.96921e36, 2.0**100, 1.70141e38, 3.4028235e38, 2.0**31, 2.0**32, 2.0**63)

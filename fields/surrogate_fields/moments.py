@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-
-from .arrays import Array
+from surrogate_common.arrays import Array
 
 CACHED_VALUES = 2**17  # float64 copies of this size stay in the processor's cache
 

@@ -1,17 +1,17 @@
 """What is being predicted. One `Problem` travels from the dataset to the ONNX metadata."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from .errors import BadInput, unknown_name
+from surrogate_common.errors import unknown_name
 
-Boundary: TypeAlias = Literal["periodic", "wall"]
+from .grid import Boundary, Grid, require_supported
+
 Statable: TypeAlias = Literal["frame_time", "spacing", "boundaries"]
 
 GIVEN_FRAMES = 7
 PREDICTED_FRAMES = 100
-SMALLEST_SIDE = 16
-LARGEST_SIDE = 512
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,22 @@ class Units:
 
 @dataclass(frozen=True)
 class Problem:
+    """The fields to predict, where they live, and what else a step is given.
+
+    Attributes:
+        fields: the predicted fields' names.
+        grid, boundaries, spacing: one entry for each axis; `domain` is the three together.
+        frame_time: the time between frames.
+        constants, parameters: the names of the inputs (see `Inputs`).
+        tracked: the global quantity to watch.
+        bounds: limits that fields never leave.
+    """
+
     name: str
     fields: tuple[str, ...]
-    grid: tuple[int, int]
-    boundaries: tuple[Boundary, Boundary]
-    spacing: tuple[float, float] = (1.0, 1.0)
+    grid: tuple[int, ...]
+    boundaries: tuple[Boundary, ...]
+    spacing: tuple[float, ...] = ()  # by default 1 along each axis
     frame_time: float = 1.0
     constants: tuple[str, ...] = ()
     parameters: tuple[str, ...] = ()
@@ -58,12 +69,8 @@ class Problem:
     stated: tuple[Statable, ...] | None = None
 
     def __post_init__(self) -> None:
-        if not all(SMALLEST_SIDE <= side <= LARGEST_SIDE for side in self.grid):
-            raise BadInput(
-                f"The grid is {self.grid[0]} x {self.grid[1]}, and each side must be from "
-                f"{SMALLEST_SIDE} to {LARGEST_SIDE}.",
-                "Store the fields on a grid of that size, and check which axes are x and y.",
-            )
+        require_supported(self.grid)
+        object.__setattr__(self, "spacing", self.spacing or (1.0,) * len(self.grid))
         for part in (*self.bounds, self.tracked):
             if part and part.field not in self.fields:
                 raise unknown_name("field", part.field, self.fields)
@@ -72,7 +79,7 @@ class Problem:
         """Where `stated` is not recorded, a step of 1 may be the placeholder, so it does not count."""
         if self.stated is not None:
             return name in self.stated
-        return name != "boundaries" and getattr(self, name) not in (1.0, (1.0, 1.0))
+        return name != "boundaries" and getattr(self, name) not in (1.0, (1.0,) * len(self.grid))
 
     @property
     def physics(self) -> dict[str, object]:
@@ -80,8 +87,18 @@ class Problem:
         return {key: value for key, value in vars(self).items() if key not in ("name", "units", "stated")}
 
     @property
-    def periodic(self) -> bool:
-        return self.boundaries == ("periodic", "periodic")
+    def domain(self) -> Grid:
+        return Grid(self.grid, self.boundaries, self.spacing)
+
+    @property
+    def frame_shape(self) -> tuple[int, ...]:
+        """(field, *grid)."""
+        return len(self.fields), *self.grid
+
+    @property
+    def frame_values(self) -> int:
+        """How many numbers a frame holds."""
+        return math.prod(self.frame_shape)
 
     @property
     def quantity(self) -> Tracked:

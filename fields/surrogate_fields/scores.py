@@ -6,8 +6,8 @@ from functools import cache
 from typing import TypeAlias
 
 import numpy as np
+from surrogate_common.arrays import Array
 
-from .arrays import Array
 from .problem import Problem
 
 HORIZON_CORRELATION = 0.8

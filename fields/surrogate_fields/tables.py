@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-
-from .arrays import Array
-from .errors import BadInput
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
 
 LARGEST_TABLE = 2**24  # bytes
 _LABEL = re.compile(

@@ -3,8 +3,8 @@
 import re
 
 import torch
-from surrogate_fields.errors import BadInput
-from surrogate_fields.events import Note, Reporter, silent
+from surrogate_common.errors import BadInput
+from surrogate_common.events import Note, Reporter, silent
 
 
 def choose_device(asked: str, report: Reporter = silent) -> torch.device:

@@ -8,18 +8,19 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from surrogate_fields.arrays import Array
-from surrogate_fields.errors import BadInput
-from surrogate_fields.events import Note, Progress, Reporter, silent
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
+from surrogate_common.events import Note, Progress, Reporter, silent
+from surrogate_fields.dataset.simulation import Simulation
+from surrogate_fields.inputs import stack_inputs
 from surrogate_fields.problem import PREDICTED_FRAMES
-from surrogate_fields.simulation import Simulation
 from torch import Tensor, nn
 
-from .loading import Run, load_run
-from .parts.learned import RangeScaled
 from .recipes.paper import BATCH, PaperLoss
-from .stepper import Stepper
-from .weights import load_stepper
+from .runs.loading import Run, load_run
+from .runs.weights import load_stepper
+from .stepper.learned import RangeScaled
+from .stepper.stepper import Stepper
 
 _BLOCKS_CURE = (
     "Give it a method `blocks()` that returns, by name, modules that answer (batch, channel, x, y)."
@@ -130,19 +131,18 @@ def _loss(
     """The paper's loss for its recipe; for ours, the squared error of one step."""
     clips = truth.unfold(0, stepper.history + 1, 1).movedim(-1, 1)
     starts = torch.linspace(0, len(clips) - 1, min(windows, len(clips))).round().long()
-    context = [torch.from_numpy(part)[None] for part in (simulation.constants(), simulation.parameters())]
+    inputs = simulation.inputs().map(torch.from_numpy)
+    single, repeated = (stack_inputs([inputs] * count, torch.stack) for count in (1, len(starts)))
     if paper_loss:
         assert isinstance(stepper.learned, RangeScaled)
-        shared = (stepper.learned.range_of(truth[None]), *context)
-        return paper_loss(stepper, clips[starts], *(p.repeat_interleave(len(starts), 0) for p in shared))  # type: ignore[no-any-return]
-    present = [part if part.numel() else None for part in context]
+        ranges = torch.cat([stepper.learned.range_of(truth[None])] * len(starts))
+        return paper_loss(stepper, clips[starts], ranges, repeated)  # type: ignore[no-any-return]
     memory = None
     if stepper.memory_shape:
         memories = [truth.new_zeros(1, *stepper.memory_shape)]
         with torch.no_grad():
             for clip in clips[:-1]:
-                memories.append(stepper(clip[None, :-1], memories[-1], *present).next_memory)
+                memories.append(stepper(clip[None, :-1], memories[-1], single).next_memory)
         memory = torch.cat(memories)[starts]
-    repeated = (None if part is None else part.repeat_interleave(len(starts), 0) for part in present)
-    predicted: Tensor = stepper(clips[starts, :-1], memory, *repeated).next_history[:, -1]
-    return ((predicted - clips[starts, -1]) / stepper.scaling.spread).square().mean()
+    predicted: Tensor = stepper(clips[starts, :-1], memory, repeated).next_history[:, -1]
+    return ((predicted - clips[starts, -1]) / stepper.scaling.std).square().mean()

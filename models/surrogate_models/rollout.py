@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from surrogate_fields.arrays import Array
+from surrogate_common.arrays import Array
+from surrogate_fields.dataset.simulation import Simulation
+from surrogate_fields.inputs import NO_INPUTS, Inputs, stack_inputs
 from surrogate_fields.problem import PREDICTED_FRAMES
 from surrogate_fields.scores import half_range, squared_errors
-from surrogate_fields.simulation import Simulation
 from surrogate_fields.start_kinds import StartKind, protocol_start
 from torch import Tensor
 
-from .stepper import Stepper
+from .stepper.stepper import Stepper
 
 BATCH_VALUES = 2**23  # how much truth is rolled out against at once
 CACHED_CELLS = 2**15  # on a CPU, a larger batch's activations leave the cache
@@ -23,8 +24,7 @@ def roll_out(
     stepper: Stepper,
     given: Tensor,
     steps: int,
-    constants: Tensor | None = None,
-    parameters: Tensor | None = None,
+    inputs: Inputs[Tensor] = NO_INPUTS,
     memory: Tensor | None = None,
 ) -> Tensor:
     """The `steps` frames after `given`, both (batch, time, field, x, y). Earlier frames prime the memory."""
@@ -32,10 +32,10 @@ def roll_out(
     if stepper.memory_shape is not None:
         memory = given.new_zeros(len(given), *stepper.memory_shape) if memory is None else memory
         for start in range(given.shape[1] - length):
-            memory = stepper(given[:, start : start + length], memory, constants, parameters).next_memory
+            memory = stepper(given[:, start : start + length], memory, inputs).next_memory
     history, predicted = given[:, -length:], given.new_empty(len(given), steps, *given.shape[2:])
     for step in range(steps):
-        history, memory, _ = stepper(history, memory, constants, parameters)
+        history, memory, _ = stepper(history, memory, inputs)
         predicted[:, step] = history[:, -1]
     return predicted
 
@@ -46,8 +46,7 @@ class Cases:
 
     truth: Array  # (batch, time, field, x, y)
     given: int
-    constants: Array
-    parameters: Array
+    inputs: Inputs[Array]
 
     def predict(self, stepper: Stepper, memory: Tensor | None = None) -> Array:
         pieces = 1 if stepper.device.type == "cuda" else -(-self.truth[:, 0, 0].size // CACHED_CELLS)
@@ -55,13 +54,12 @@ class Cases:
         return np.concatenate([self._predict(stepper, rows, memory) for rows in every])
 
     def _predict(self, stepper: Stepper, rows: Array, memory: Tensor | None) -> Array:
-        given, constants, parameters = (
-            torch.from_numpy(array[rows]).to(stepper.device) if array.size else None
-            for array in (self.truth[:, : self.given], self.constants, self.parameters)
-        )
-        assert given is not None
+        def taken(array: Array) -> Tensor:
+            return torch.from_numpy(array[rows]).to(stepper.device)
+
+        given, inputs = taken(self.truth[:, : self.given]), self.inputs.map(taken)
         steps, memory = self.truth.shape[1] - self.given, None if memory is None else memory[rows]
-        return roll_out(stepper.eval(), given, steps, constants, parameters, memory).cpu().numpy()
+        return roll_out(stepper.eval(), given, steps, inputs, memory).cpu().numpy()
 
     def persist(self) -> Array:
         """The prediction that nothing changes."""
@@ -101,7 +99,6 @@ def cases_of(
             yield Cases(
                 np.stack([s.read(span.start, span.stop) for s in batch]),
                 kind.given,
-                np.stack([s.constants() for s in batch]),
-                np.stack([s.parameters() for s in batch]),
+                stack_inputs([s.inputs() for s in batch], np.stack),
             )
             batch = []

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from surrogate_fields.errors import BadInput, unknown_name
-from surrogate_fields.options import option, require_at_least
+from surrogate_common.errors import BadInput, unknown_name
+from surrogate_common.options import option, require_at_least
 
 DEFAULT_MODEL = "me-unet"
 DEFAULT_MINUTES = 3.0
@@ -24,7 +24,7 @@ class Round:
 
     steps: int
     validated: bool
-    setbacks: int = 0  # times so far that the loss was not finite; each halves the learning rate
+    restarts: int = 0  # times so far that the loss was not finite; each halves the learning rate
     batch: int | None = None  # what fits in memory, where the recipe's did not
 
 

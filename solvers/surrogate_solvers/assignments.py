@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from surrogate_fields.errors import BadInput, unknown_name
+from surrogate_common.errors import BadInput, unknown_name
 
 from .system import GEOMETRY, Setting, System
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from surrogate_fields.errors import BadInput, unknown_name
-from surrogate_fields.user_code import load_object
+from surrogate_common.errors import BadInput, unknown_name
+from surrogate_common.user_code import load_object
 
 from .paper_systems import PAPER_SYSTEMS
 from .system import System

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft
 from scipy.linalg import circulant
-from surrogate_fields.arrays import Array
+from surrogate_common.arrays import Array
 
 from . import shapes
 from .elements import Matrices, crank_nicolson, symbols

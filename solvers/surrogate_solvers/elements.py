@@ -15,7 +15,7 @@ import ufl
 from ffcx.compiler import compile_ufl_objects
 from ffcx.options import get_options
 from scipy import fft
-from surrogate_fields.arrays import Array
+from surrogate_common.arrays import Array
 
 CORNERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])  # in Basix's order
 

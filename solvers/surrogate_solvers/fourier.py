@@ -3,7 +3,7 @@
 from functools import cache
 
 import numpy as np
-from surrogate_fields.arrays import Array
+from surrogate_common.arrays import Array
 
 
 def wavenumbers(modes: int) -> Array:

@@ -9,15 +9,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from surrogate_fields.checksums import file_checksum
-from surrogate_fields.dataset import Dataset, Manifest, open_dataset
-from surrogate_fields.dataset_writer import Check, DatasetWriter, writing_dataset
-from surrogate_fields.errors import BadInput, Stale, unknown_name
-from surrogate_fields.events import Note, Progress, Reporter, silent
-from surrogate_fields.jobs import JobSettings, map_jobs
-from surrogate_fields.records import package_versions
-from surrogate_fields.storage import default_folder, require_space
-from surrogate_fields.user_code import trusted_file
+from surrogate_common.checksums import file_checksum
+from surrogate_common.errors import BadInput, Stale, unknown_name
+from surrogate_common.events import Note, Progress, Reporter, silent
+from surrogate_common.parallel import JobSettings, map_jobs
+from surrogate_common.records import package_versions
+from surrogate_common.storage import default_folder, require_space
+from surrogate_common.user_code import trusted_file
+from surrogate_fields.dataset.folder import Dataset, Manifest
+from surrogate_fields.dataset.writer import Check, DatasetWriter, writing_dataset
+from surrogate_fields.opening import open_dataset
 
 from .catalogue import SYSTEMS
 from .plan import Plan

@@ -16,7 +16,7 @@ import numpy as np
 from exponax.etdrk import ETDRK2
 from numpy.random import Generator
 from scipy import fft
-from surrogate_fields.arrays import Array
+from surrogate_common.arrays import Array
 
 from . import shapes
 from .system import Values, steps_for

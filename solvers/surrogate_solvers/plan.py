@@ -6,8 +6,8 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from surrogate_fields.checksums import file_checksum
-from surrogate_fields.errors import BadInput
+from surrogate_common.checksums import file_checksum
+from surrogate_common.errors import BadInput
 from surrogate_fields.problem import Problem
 
 from .assignments import Range, resolve

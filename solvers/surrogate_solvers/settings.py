@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from surrogate_fields.errors import BadInput
-from surrogate_fields.jobs import JobSettings
-from surrogate_fields.options import option, require_at_least
-from surrogate_fields.problem import GIVEN_FRAMES, LARGEST_SIDE, PREDICTED_FRAMES, SMALLEST_SIDE
+from surrogate_common.errors import BadInput
+from surrogate_common.options import option, require_at_least
+from surrogate_common.parallel import JobSettings
+from surrogate_fields.grid import LARGEST_SIDES, SMALLEST_SIDE
+from surrogate_fields.problem import GIVEN_FRAMES, PREDICTED_FRAMES
 
 FULL_TRAIN = 100
 
@@ -32,9 +33,9 @@ class GenerateSettings(JobSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_at_least(self, train=0, valid=0, test=0, ood=0, seed=0, frames=2)
-        if not SMALLEST_SIDE <= self.grid <= LARGEST_SIDE:
+        if not SMALLEST_SIDE <= self.grid <= LARGEST_SIDES[2]:
             raise BadInput(
-                f"--grid cannot be {self.grid}.", f"Give a number from {SMALLEST_SIDE} to {LARGEST_SIDE}."
+                f"--grid cannot be {self.grid}.", f"Give a number from {SMALLEST_SIDE} to {LARGEST_SIDES[2]}."
             )
         if isinstance(self.set, str | dict):
             raise BadInput("`set` takes a list of KEY=VALUE texts.", "Write set=['viscosity=0.01'].")

@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.random import Generator
-from surrogate_fields.arrays import Array
+from surrogate_common.arrays import Array
 
 from .fourier import real_basis
 from .system import Values

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from surrogate_fields.arrays import Array
-from surrogate_fields.errors import BadInput, unknown_name
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput, unknown_name
+from surrogate_fields.dataset.simulation import Simulation
+from surrogate_fields.dataset.simulation_writer import Trajectory, write_simulation
 from surrogate_fields.problem import GIVEN_FRAMES, Problem
-from surrogate_fields.simulation import Simulation
-from surrogate_fields.simulation_writer import Trajectory, write_simulation
 
 from .fourier import resample
 from .plan import OUTSIDE_RANGES, Plan

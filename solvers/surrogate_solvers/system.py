@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from surrogate_fields.errors import BadInput
+from surrogate_common.errors import BadInput
 from surrogate_fields.problem import Tracked
 
 if TYPE_CHECKING:
     from numpy.random import Generator
-    from surrogate_fields.arrays import Array
+    from surrogate_common.arrays import Array
 
 Values: TypeAlias = Mapping[str, Any]  # one simulation's settings by name: ints and floats
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from numpy.random import Generator
-from surrogate_fields.arrays import Array
+from surrogate_common.arrays import Array
 
 from . import shapes
 from .elements import Matrices, crank_nicolson, symbols

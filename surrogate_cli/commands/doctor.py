@@ -15,7 +15,7 @@ def command(
     ] = None,
 ) -> object:
     """Say what is installed, whether CUDA really works, and how to mend it."""
-    from ..diagnosis import diagnose
+    from surrogate_pipeline.diagnosis import diagnose
 
     findings = diagnose(model)
     terminal.result = {"findings": findings}

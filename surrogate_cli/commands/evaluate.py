@@ -26,8 +26,7 @@ def command(
     folder = chosen_run(run, terminal)
 
     from surrogate_models import evaluate, load_run
-
-    from ..report.tables import BRIEF, SPECTRAL, field_table, score_table, start_table
+    from surrogate_pipeline.reports.tables import BRIEF, SPECTRAL, field_table, score_table, start_table
 
     opened = load_run(folder, model)
     evaluation = evaluate(opened, data, quantity=quantity, splits=split, device=device, report=terminal)

@@ -19,10 +19,9 @@ def command(
     force: Force = False,
 ) -> object:
     """Show where each block of the network bears on the loss (Grad-CAM)."""
-    from surrogate_models.runs import RECORD
-
-    from ..report.page import PageArtifact
-    from ..report.tables import number
+    from surrogate_models.runs.record import RECORD
+    from surrogate_pipeline.reports.page import PageArtifact
+    from surrogate_pipeline.reports.tables import number
 
     folder = chosen_run(run, terminal)
     page = out or folder / "explain.html"
@@ -31,8 +30,7 @@ def command(
 
     from surrogate_models import load_run
     from surrogate_models.grad_cam import explain
-
-    from ..studies.explanation import write_explanation
+    from surrogate_pipeline.studies.explanation import write_explanation
 
     opened = load_run(folder, model)
     found = explain(opened, simulation=simulation, windows=windows, report=terminal)

@@ -23,8 +23,7 @@ def command(
 
     from surrogate_export import export_onnx, snippet
     from surrogate_models import load_run
-
-    from ..report.tables import frames
+    from surrogate_pipeline.reports.tables import frames
 
     opened = load_run(folder, model)
     export = export_onnx(opened, out, force=force, report=terminal)
@@ -34,7 +33,7 @@ def command(
         f"field's spread after 1 step, and {export.rollout_difference:.1e} over {export.compared_steps}."
     )
     terminal.say(
-        f"It holds {opened.stepper.blueprint.label}, and needs {frames(export.fewest_frames or 1)} to start."
+        f"It holds {opened.stepper.config.label}, and needs {frames(export.fewest_frames or 1)} to start."
     )
     terminal.say(f"A checked step takes {export.engine_seconds * 1e3:.3g} ms on this CPU{solver}.")
     terminal.say(f"\nRun it with `surrogate rollout`, or with onnxruntime alone:\n\n{snippet(export.path)}")

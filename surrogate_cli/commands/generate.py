@@ -2,10 +2,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from surrogate_pipeline.early_checks import require_system
 from surrogate_solvers.settings import GenerateSettings
 
 from ..command import Force
-from ..early_checks import require_system
 from ..terminal import Terminal
 
 

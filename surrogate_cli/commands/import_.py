@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 from surrogate_fields.importing.settings import ImportSettings
+from surrogate_pipeline.early_checks import require_files
 
 from ..command import Force
-from ..early_checks import require_files
 from ..terminal import Terminal
 
 

@@ -21,7 +21,7 @@ def command(
     """Write one self-contained HTML page about a run."""
     folder = chosen_run(run, terminal)
 
-    from ..report.run_report import write_report
+    from surrogate_pipeline.reports.run_report import write_report
 
     page = write_report(folder, out, force=force, report=terminal)
     terminal.say(f"The report is {page.absolute().as_uri()}")

@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from surrogate_fields.storage import require_present
+from surrogate_common.storage import require_present
 from surrogate_runtime.settings import RolloutSettings
 
 from ..command import Force
@@ -31,9 +31,8 @@ def command(
     """Continue simulations with an exported model, checking every step."""
     require_present(model, "Give the file that `surrogate export --onnx` wrote.")
 
+    from surrogate_pipeline.fresh_start import resolve_start
     from surrogate_runtime import rollout
-
-    from ..fresh_start import resolve_start
 
     result = rollout(
         model, resolve_start(start, model, settings), out, settings, force=force, report=terminal

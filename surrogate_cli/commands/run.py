@@ -2,17 +2,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from surrogate_fields.errors import BadInput
+from surrogate_common.errors import BadInput
 from surrogate_fields.importing.settings import ImportSettings
 from surrogate_models.settings import TrainSettings
+from surrogate_pipeline.early_checks import require_source
 from surrogate_solvers.settings import GenerateSettings
 
 from ..command import Quantity, given_options
-from ..early_checks import require_source
 from ..terminal import Terminal
 
 if TYPE_CHECKING:
-    from ..workflow import Result
+    from surrogate_pipeline.workflow import Result
 
 
 def command(
@@ -38,7 +38,8 @@ def command(
     if repeat is None:
         require_source(source or [], generating.set)
 
-    from .. import workflow, workflow_repeat
+    from surrogate_pipeline import repeat as workflow_repeat
+    from surrogate_pipeline import workflow
 
     options = given_options(context, generating, importing, training)
     if repeat is None:
@@ -69,8 +70,8 @@ def command(
 
 
 def _show(terminal: Terminal, result: "Result") -> None:
-    from ..report.provenance import speed
-    from ..report.tables import BRIEF, frames, score_table
+    from surrogate_pipeline.reports.provenance import speed
+    from surrogate_pipeline.reports.tables import BRIEF, frames, score_table
 
     terminal.table(*score_table(result.evaluation, BRIEF, starts=1))
     rollout, facts = result.rollout, speed(result.export)

@@ -2,10 +2,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from surrogate_fields.errors import SurrogateError
+from surrogate_common.errors import SurrogateError
+from surrogate_pipeline.studies.settings import StudySettings
 
 from ..command import Force
-from ..studies.settings import StudySettings
 from ..terminal import Terminal
 
 
@@ -21,8 +21,10 @@ def command(
     force: Force = False,
 ) -> object:
     """Train many networks or settings, and compare them."""
-    from ..studies.stage import REPORT, RUNS_CSV, SUMMARY_CSV, study
-    from ..studies.summary import by_split, rmse_table
+    from surrogate_pipeline.studies.stage import REPORT, RUNS_CSV, SUMMARY_CSV
+    from surrogate_pipeline.studies.summary import by_split, rmse_table
+
+    from ..studies.stage import study
 
     terminal.result = result = study(design, out, settings, force=force, report=terminal)
     if settings.only == "estimate":

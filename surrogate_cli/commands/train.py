@@ -2,8 +2,8 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from surrogate_common.storage import require_present
 from surrogate_fields.start_kinds import StartKind
-from surrogate_fields.storage import require_present
 from surrogate_models.settings import TrainSettings
 
 from ..command import Force
@@ -27,13 +27,12 @@ def command(
     opened = open_dataset(dataset)  # a folder that is no dataset need not wait for torch
 
     from surrogate_models import train
-    from surrogate_models.results import MODEL
-
-    from ..report.tables import duration, number
+    from surrogate_models.runs.record import MODEL
+    from surrogate_pipeline.reports.tables import duration, number
 
     run = train(opened, out, settings, force=force, report=terminal)
     record = run.record
-    scores = {f"{MODEL}: {run.stepper.blueprint.label}": record.validation_rmse, **record.baselines}
+    scores = {f"{MODEL}: {run.stepper.config.label}": record.validation_rmse, **record.baselines}
     terminal.table(("Prediction", "Validation RMSE"), [(row, number(rmse)) for row, rmse in scores.items()])
     if record.earliest_validation_rmse not in (None, record.validation_rmse):
         earliest = (

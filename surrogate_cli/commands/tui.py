@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from surrogate_fields.errors import BadInput
-from surrogate_fields.storage import WORK_FOLDER
+from surrogate_common.errors import BadInput
+from surrogate_common.storage import WORK_FOLDER
 
 from ..terminal import Terminal
 

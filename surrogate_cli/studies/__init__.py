@@ -1,1 +1,1 @@
-"""Many training runs compared in one report, and the page that explains a network."""
+"""The terminal's side of a study."""

@@ -5,14 +5,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from surrogate_fields.storage import WORK_FOLDER
+from surrogate_common.storage import WORK_FOLDER
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.theme import Theme
 
+from .main_screen import MainScreen
 from .proposal import STEPS
-from .workbench import Workbench
 from .workspace import Workspace
 
 THEME = Theme(
@@ -41,16 +41,16 @@ class SurrogateApp(App[None]):
     def __init__(self, folder: Path = WORK_FOLDER) -> None:
         super().__init__()
         self.workspace = Workspace(folder)
-        self.workbench = Workbench(self.workspace)
+        self.main_screen = MainScreen(self.workspace)
         self.register_theme(THEME)
         self.theme = THEME.name
         self.animation_level = "none"  # every frame drawn is taken from training, and crosses ssh
 
-    def get_default_screen(self) -> Workbench:
-        return self.workbench
+    def get_default_screen(self) -> MainScreen:
+        return self.main_screen
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        bench = self.workbench
+        bench = self.main_screen
         if bench.activity:
             yield SystemCommand("Stop the job", "What is finished is kept", bench.action_stop)
         elif (proposal := bench.pane.propose()).possible:
@@ -78,12 +78,12 @@ class SurrogateApp(App[None]):
         )
 
     async def _act_in(self, step: str, action: str) -> None:
-        await self.workbench.action_step(step)
-        if not await self.run_action(action, self.workbench.pane):
+        await self.main_screen.action_step(step)
+        if not await self.run_action(action, self.main_screen.pane):
             self.notify(f"Finish {step.title()} first.", severity="warning")
 
     async def action_quit(self) -> None:
-        self.workbench.action_stop()
+        self.main_screen.action_stop()
         for worker in [worker for worker in self.workers if worker.group == "job"]:
             await worker.wait()
         self.exit()

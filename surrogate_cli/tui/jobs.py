@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeAlias
 
-from surrogate_fields.errors import SurrogateError
+from surrogate_common.errors import SurrogateError
 
 from . import worker
 from .worker import GRACE, LENGTH, Returned, kill_family

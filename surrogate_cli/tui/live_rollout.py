@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from surrogate_fields.arrays import Array
-from surrogate_fields.events import Note, Progress
+from surrogate_common.arrays import Array
+from surrogate_common.events import Note, Progress
+from surrogate_fields.dataset.simulation import Simulation
 from surrogate_fields.problem import GIVEN_FRAMES
 from surrogate_fields.scores import half_range, squared_errors
-from surrogate_fields.simulation import Simulation
 from surrogate_runtime.card import ModelCard
-from surrogate_runtime.guard import Verdict
+from surrogate_runtime.guard.verdicts import Verdict
 from surrogate_runtime.settings import RolloutSettings
 
 MOST_FRAMES = 1000  # of a longer rollout every step is checked, and only every Nth is shown

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from surrogate_fields.errors import SurrogateError
+from surrogate_common.errors import SurrogateError
 
 from .jobs import Call
 

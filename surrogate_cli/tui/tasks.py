@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from surrogate_fields.events import Reporter
+from surrogate_common.events import Reporter
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def open_report(run: Path, *, report: Reporter, force: bool = False) -> str:
     """Write the HTML report, and say whether a browser took it."""
     import webbrowser
 
-    from ..report.run_report import write_report
+    from surrogate_pipeline.reports.run_report import write_report
 
     page = write_report(run, force=force, report=report)
     opened = webbrowser.open(page.resolve().as_uri())

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from rich.table import Table
 from rich.text import Text
-from surrogate_fields.errors import SurrogateError
+from surrogate_common.errors import SurrogateError
+from surrogate_common.text import printable
 from textual.content import Content
-
-from ..terminal import printable
 
 MUTED, GOOD, BAD, WARNING = "$foreground 60%", "$text-success", "$text-error", "$text-warning"
 

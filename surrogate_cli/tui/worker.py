@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
-from surrogate_fields.errors import Stale, SurrogateError
+from surrogate_common.errors import Stale, SurrogateError
 
 LENGTH = struct.Struct("!Q")  # comes before each message
 GRACE = 1.0  # seconds that an interrupted job has to tidy up
@@ -57,7 +57,7 @@ def serve() -> None:
     except KeyboardInterrupt:
         pass
     except Exception as error:
-        from ..command import explain_failure
+        from surrogate_common.errors import explain_failure
 
         if (failure := explain_failure(error)) is None:
             raise

@@ -6,15 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from surrogate_common.artifacts import State
+from surrogate_common.errors import BadInput
+from surrogate_common.storage import default_folder
 from surrogate_export.record import Export
-from surrogate_fields.artifacts import State
-from surrogate_fields.dataset import Dataset
-from surrogate_fields.errors import BadInput
-from surrogate_fields.storage import default_folder
-from surrogate_models.run_artifact import LEARNT_FROM, RunArtifact
+from surrogate_fields.dataset.folder import Dataset
+from surrogate_models.runs.artifact import LEARNT_FROM, RunArtifact
 from surrogate_models.settings import TrainSettings
-
-from .shelf import DatasetEntry, RunEntry, datasets_in, first_free, read_dataset, read_run_entry, runs_in
+from surrogate_pipeline.workspace import (
+    DatasetEntry,
+    RunEntry,
+    datasets_in,
+    first_free,
+    read_dataset,
+    read_run_entry,
+    runs_in,
+)
 
 
 def same_place(one: Path | None, other: Path | None) -> bool:

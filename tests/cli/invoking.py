@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
-from surrogate_fields.checksums import file_checksum
+from surrogate_common.checksums import file_checksum
 from typer.testing import CliRunner
 
 from surrogate_cli.main import build_app

@@ -10,9 +10,10 @@ import typer
 from cli.command_reference import PAGE, reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from surrogate_fields.errors import BadInput, CheckFailed
-from surrogate_fields.options import arguments_for
-from surrogate_fields.records import parse_record, to_plain
+from surrogate_common.errors import BadInput
+from surrogate_common.options import arguments_for
+from surrogate_common.records import parse_record, to_plain
+from surrogate_fields.errors import CheckFailed
 from surrogate_models.settings import INGREDIENTS, NETWORKS, TrainSettings
 from surrogate_solvers.settings import GenerateSettings
 from typer.testing import CliRunner

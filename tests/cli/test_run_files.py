@@ -43,7 +43,7 @@ def test_the_general_case_goes_the_whole_way(made):
     problem, scores = printed["evaluation"]["problem"], printed["evaluation"]["splits"]["test"]
     assert (problem["grid"], problem["boundaries"]) == ([24, 40], ["periodic", "wall"])
     assert problem["fields"] == [MARKUP, FORMULA]
-    assert printed["training"]["blueprint"]["network"]["model"] == "me-unet"
+    assert printed["training"]["config"]["network"]["model"] == "me-unet"
     assert printed["rollout"]["rmse"] == pytest.approx(scores["rows"]["surrogate"]["rmse"], rel=1e-3)
 
 

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import torch
 from surrogate_export import export_onnx
+from surrogate_fields.dataset.simulation_writer import Trajectory
 from surrogate_fields.problem import Bound
-from surrogate_fields.simulation_writer import Trajectory
 from surrogate_models import load_run, train
-from surrogate_models.blueprint import Fading, NetworkPlan
-from surrogate_models.runs import WEIGHTS
-from surrogate_models.stepper import Stepper
-from surrogate_models.weights import save_stepper
+from surrogate_models.config import MemoryKernelConfig, NetworkConfig
+from surrogate_models.runs.record import WEIGHTS
+from surrogate_models.runs.weights import save_stepper
+from surrogate_models.stepper.stepper import Stepper
 from toys import drifting_heat, smooth_noise, walled_reaction, write_dataset
 
 
@@ -20,9 +20,9 @@ def with_network(run, strength, **plan):
     """Adds an untrained network, which training would have dropped, to the run's linear core."""
     torch.manual_seed(0)
     core = run.core()
-    stepper = Stepper(replace(core.blueprint, network=NetworkPlan("me-unet", "small", **plan)))
+    stepper = Stepper(replace(core.config, network=NetworkConfig("me-unet", "small", **plan)))
     stepper.load_state_dict(core.state_dict(), strict=False)
-    stepper.learned.answer_scale.fill_(strength)
+    stepper.learned.output_scale.fill_(strength)
     save_stepper(run.path / WEIGHTS, stepper)
     return load_run(run.path)
 
@@ -32,7 +32,9 @@ def walled(tmp_path_factory):
     """Two fields on 24 x 40, with walls in y and a memory."""
     folder = tmp_path_factory.mktemp("walled")
     dataset = write_dataset(folder / "dataset", walled_reaction, ("periodic", "wall"))
-    run = with_network(train(dataset, folder / "run", steps=1, history=3), 0.01, trail=Fading(0.3, 0.1))
+    run = with_network(
+        train(dataset, folder / "run", steps=1, history=3), 0.01, memory_kernel=MemoryKernelConfig(0.3, 0.1)
+    )
     return run, export_onnx(run)
 
 

@@ -4,16 +4,17 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from surrogate_common.events import Progress
 from surrogate_export import export_onnx, read_export, snippet
+from surrogate_export.checked_stepper import CheckedStepper
 from surrogate_export.verification import Comparison
 from surrogate_fields import BadInput
-from surrogate_fields.events import Progress
 from surrogate_fields.scores import tracked_quantity
 from surrogate_models import evaluate, load_run, train
-from surrogate_models.parts.checks import CheckedStepper
-from surrogate_runtime import Engine, rollout, sessions
-from surrogate_runtime.guard import MISFIT
-from surrogate_runtime.probe import compare_devices
+from surrogate_runtime import Engine, rollout
+from surrogate_runtime.engine import sessions
+from surrogate_runtime.engine.cuda_check import compare_devices
+from surrogate_runtime.guard.verdicts import MISFIT
 from toys import drifting_heat, write_dataset
 
 
@@ -121,10 +122,10 @@ def test_verification_sees_padding_that_is_wrong_only_at_the_seam(huge):
     centre_only = np.zeros(taps.dims, np.float32)
     centre_only[..., 1, 1] = 1
     taps.CopyFrom(onnx.numpy_helper.from_array(centre_only, taps.name))
-    (scale,) = (x for x in model.graph.initializer if x.name.endswith("answer_scale"))
+    (scale,) = (x for x in model.graph.initializer if x.name.endswith("output_scale"))
     scale.CopyFrom(onnx.numpy_helper.from_array(np.ones(scale.dims, np.float32), scale.name))
     stepper = load_run(run.path).stepper
-    stepper.learned.answer_scale.fill_(1)
+    stepper.learned.output_scale.fill_(1)
     comparison = Comparison(model.SerializeToString(), CheckedStepper(stepper), run.dataset()["valid"][0])
     with pytest.raises(BadInput, match="differs from torch"):
         comparison.one_step()

@@ -6,15 +6,15 @@ import onnxruntime
 import pytest
 import torch
 from surrogate_export import tracing
+from surrogate_export.checked_stepper import CheckedStepper
 from surrogate_export.tracing import input_shapes, trace
 from surrogate_fields import BadInput
 from surrogate_fields.problem import Problem, Tracked
 from surrogate_fields.scores import tracked_quantity
-from surrogate_models.blueprint import Blueprint, NetworkPlan
+from surrogate_models.config import LinearCoreConfig, ModelConfig, NetworkConfig
 from surrogate_models.networks import register
-from surrogate_models.parts.checks import CheckedStepper
-from surrogate_models.stepper import Stepper
-from surrogate_runtime import sessions
+from surrogate_models.stepper.stepper import Stepper
+from surrogate_runtime.engine import sessions
 from toys import smooth_noise
 
 # With a float32 CUDA kernel at opset 18, by onnxruntime's docs/OperatorKernels.md.
@@ -48,7 +48,7 @@ class Branching(Circular):
 def checked(model, **plan):
     torch.manual_seed(0)
     name = model if isinstance(model, str) else register(model)
-    stepper = Stepper(Blueprint(FLOW, 2, ("constant",), network=NetworkPlan(name, "small", **plan)))
+    stepper = Stepper(ModelConfig(FLOW, 2, ("constant",), network=NetworkConfig(name, "small", **plan)))
     for parameter in stepper.parameters():  # heads start at zero, which would hide the rest
         parameter.data += 0.01 * torch.randn_like(parameter) * (not parameter.any())
     return CheckedStepper(stepper).eval()
@@ -70,7 +70,7 @@ def test_default_models_use_only_operators_that_cuda_has(exported, tmp_path):
 @pytest.mark.parametrize(
     ("model", "plan"),
     [
-        (Circular, {"potential": True, "backdrop": True}),
+        (Circular, {"potential": True, "mean_pattern": True}),
         ("vit", {"scaling": "range"}),
         ("afno", {}),
         ("pde-transformer", {}),
@@ -109,7 +109,7 @@ def test_what_the_tracer_cannot_do_goes_through_torch_export(monkeypatch):
 
 def test_inputs_that_the_model_ignores_stay_in_the_contract():
     problem = Problem("p", ("u",), (16, 16), ("wall", "wall"), constants=("c",), parameters=("p",))
-    graph = trace(CheckedStepper(Stepper(Blueprint(problem, 1, (None,), core_degree=1))))
+    graph = trace(CheckedStepper(Stepper(ModelConfig(problem, 1, (None,), core=LinearCoreConfig(1)))))
     assert [
         (x.name, x.shape) for x in sessions.cpu_session(graph.SerializeToString(), 1, None).get_inputs()
     ] == [
@@ -126,7 +126,7 @@ def test_a_network_that_cannot_be_exported_says_why():
 
 def test_spectral_checks_know_a_smooth_field_from_a_checkerboard():
     module, smooth = (
-        CheckedStepper(Stepper(Blueprint(FLOW, 1, (None,)))),
+        CheckedStepper(Stepper(ModelConfig(FLOW, 1, (None,)))),
         smooth_noise(np.random.default_rng(0), (16, 24)),
     )
     board = (-1.0) ** np.add.outer(np.arange(16), np.arange(24))

@@ -26,11 +26,11 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import psutil
 from cli.invoking import TINY_NETWORK, save_simulations
+from surrogate_common.checksums import file_checksum
 from surrogate_export import export_onnx
 from surrogate_fields import BadInput, import_files, open_dataset
-from surrogate_fields.checksums import file_checksum
 from surrogate_models import train
-from surrogate_models.runs import read_run
+from surrogate_models.runs.record import read_run
 from surrogate_solvers import generate, generation
 from toys import drifting_heat
 

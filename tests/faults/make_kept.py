@@ -16,9 +16,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from surrogate_models import load_run
 from surrogate_models.rollout import cases_of
+from surrogate_pipeline.workflow import run_all
 from toys import drifting_heat, write_dataset
-
-from surrogate_cli.workflow import run_all
 
 
 def main(folder):

@@ -1,7 +1,7 @@
 """Training that takes a fraction of a second: three rounds of four updates."""
 
 from cli.invoking import TINY_NETWORK
-from surrogate_fields.options import arguments_for
+from surrogate_common.options import arguments_for
 from surrogate_models.settings import TrainSettings
 
 QUICK = TrainSettings(

@@ -22,13 +22,13 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import numpy as np
 from cli.invoking import TINY_NETWORK, app, save_simulations, surrogate
+from surrogate_common.artifacts import Artifact
+from surrogate_common.checksums import file_checksum
 from surrogate_fields import BadInput, open_dataset
-from surrogate_fields.artifacts import Artifact
-from surrogate_fields.checksums import file_checksum
 from surrogate_models import load_run
-from surrogate_models.results import read_evaluation
+from surrogate_models.evaluation.results import read_evaluation
 from surrogate_runtime import Engine
-from surrogate_runtime.job import read_job
+from surrogate_runtime.artifact import read_job
 from surrogate_solvers import generation
 from toys import drifting_heat
 from typer.testing import CliRunner

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import pytest
 from submitit.core.job_environment import SignalHandler
 from submitit.core.utils import DelayedSubmission
+from surrogate_common.parallel import JobSettings, map_jobs
 from surrogate_fields import BadInput, SurrogateError
-from surrogate_fields.jobs import JobSettings, map_jobs
 
 SBATCH = """#!/bin/sh
 cp "$1" "$(dirname "$0")/script"

@@ -11,17 +11,17 @@ import onnxruntime
 import pytest
 import torch
 from packaging.requirements import Requirement
+from surrogate_common.parallel import JobSettings
 from surrogate_fields import BadInput
-from surrogate_fields.jobs import JobSettings
 from surrogate_fields.problem import Problem
 from surrogate_models.devices import choose_device
 from surrogate_models.settings import TrainSettings
-from surrogate_models.training import team
-from surrogate_runtime import Engine, sessions
-from surrogate_runtime.probe import cuda_obstacle
-
-from surrogate_cli.diagnosis import diagnose
-from surrogate_cli.studies import cost
+from surrogate_models.training import process_group
+from surrogate_pipeline.diagnosis import diagnose
+from surrogate_pipeline.studies import cost
+from surrogate_runtime import Engine
+from surrogate_runtime.engine import sessions
+from surrogate_runtime.engine.cuda_check import cuda_obstacle
 
 MODEL = Path(__file__).parent / "kept" / "format-1" / "model.onnx"
 CUDA_13 = "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120 compute_120"
@@ -86,7 +86,7 @@ def estimate(monkeypatch):
     def measure_pace(job):
         return cost.Pace("device", choose_device(job[1].device).type == "cuda", 1, 1, 0.0, 0.0)
 
-    monkeypatch.setattr("surrogate_cli.studies.pace.measure_pace", measure_pace)
+    monkeypatch.setattr("surrogate_pipeline.studies.pace.measure_pace", measure_pace)
     monkeypatch.setattr(cost, "map_jobs", lambda function, jobs, *_: map(function, jobs))
     monkeypatch.setattr(cost, "_seconds", lambda *_: 60.0)
 
@@ -113,14 +113,14 @@ def test_a_study_for_cpu_nodes_is_not_timed_on_a_gpu(gpus, estimate):
 @pytest.fixture
 def launch(monkeypatch):
     """Join a mock process group, as the second of two unless told otherwise. Gives its backend."""
-    monkeypatch.setattr(team, "distributed", mock.Mock())
+    monkeypatch.setattr(process_group, "distributed", mock.Mock())
 
     def launch(device="auto", **variables):
         usual = {"WORLD_SIZE": "2", "RANK": "1", "MASTER_ADDR": "unused", "MASTER_PORT": "1"}
         for name, value in (usual | {"LOCAL_RANK": None, "SLURM_LOCALID": None} | variables).items():
             monkeypatch.delenv(name, raising=False) if value is None else monkeypatch.setenv(name, value)
-        with team.joined(device):
-            call = team.distributed.init_process_group.call_args
+        with process_group.join_process_group(device):
+            call = process_group.distributed.init_process_group.call_args
             return call and call.args[0]
 
     return launch
@@ -159,7 +159,7 @@ def test_a_launch_that_cannot_work_is_refused_before_waiting(gpus, launch, varia
     gpus(A100, V100)
     with pytest.raises(BadInput, match=said):
         launch(**variables)
-    team.distributed.init_process_group.assert_not_called()
+    process_group.distributed.init_process_group.assert_not_called()
 
 
 def test_an_empty_world_size_is_one_process(launch):

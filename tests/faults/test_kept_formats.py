@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cli.invoking import Page, refusal, surrogate, surrogate_json
-from surrogate_fields import dataset, open_dataset
-from surrogate_models import load_run, runs
+from surrogate_fields import open_dataset
+from surrogate_fields.dataset import folder as dataset
+from surrogate_models import load_run
 from surrogate_models.rollout import cases_of
+from surrogate_models.runs import record as runs
 from surrogate_runtime import Engine, card
 from toys import drifting_heat
 
@@ -32,7 +34,7 @@ def test_the_current_version_of_each_format_is_kept():
 def test_the_dataset_holds_its_values(kept):
     opened = open_dataset(kept / "dataset")
     assert {split: opened.split_checksum(split) for split in opened.splits} == opened.manifest.checksums
-    if load_run(kept).stepper.blueprint.label == "linear core + me-unet":
+    if load_run(kept).stepper.config.label == "linear core + me-unet":
         heat = drifting_heat(np.random.default_rng([2, 0]), frames=10)
         assert np.allclose(opened["test"][0].read(), heat, atol=1e-6)
 
@@ -50,7 +52,7 @@ def test_the_run_exports_again_and_predicts_the_same(kept):
     surrogate("export", kept, "--out", kept / "again.onnx")
     (cases,), expected = cases_of(open_dataset(kept / "dataset")["test"]), np.load(kept / "predicted.npy")
     frames = Engine(kept / "again.onnx", "cpu").frames(
-        cases.truth[:, : cases.given], expected.shape[1], parameters=cases.parameters
+        cases.truth[:, : cases.given], expected.shape[1], **cases.inputs.present()
     )
     assert np.allclose(np.stack([frame.values for frame in frames], 1), expected, atol=1e-4)
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from surrogate_export.checked_stepper import CheckedStepper
 from surrogate_export.tracing import trace
 from surrogate_fields.problem import Problem
-from surrogate_models.blueprint import Blueprint, NetworkPlan
-from surrogate_models.parts.checks import CheckedStepper
+from surrogate_models.config import ModelConfig, NetworkConfig
 from surrogate_models.settings import DEFAULT_MODEL
-from surrogate_models.stepper import Stepper
-from surrogate_runtime import sessions
+from surrogate_models.stepper.stepper import Stepper
+from surrogate_runtime.engine import sessions
 
 NEEDS_GPU = pytest.mark.skipif(sessions.missing_for_cuda() is not None, reason="needs a CUDA device")
 
@@ -22,7 +22,7 @@ NEEDS_GPU = pytest.mark.skipif(sessions.missing_for_cuda() is not None, reason="
 def test_a_large_periodic_grid_agrees_with_torch(device, side):
     torch.manual_seed(0)
     problem = Problem("p", ("u",), (side, side), ("periodic",) * 2)
-    stepper = Stepper(Blueprint(problem, 2, (None,), network=NetworkPlan(DEFAULT_MODEL, "small")))
+    stepper = Stepper(ModelConfig(problem, 2, (None,), network=NetworkConfig(DEFAULT_MODEL, "small")))
     for parameter in stepper.parameters():  # heads start at zero, which would hide the padding
         parameter.data += 0.1 * torch.randn_like(parameter) * (not parameter.any())
     module, history = CheckedStepper(stepper).eval(), torch.rand(1, 2, 1, side, side)

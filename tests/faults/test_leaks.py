@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from surrogate_export import export_onnx
-from surrogate_fields.dataset import Manifest
-from surrogate_fields.dataset_writer import writing_dataset
+from surrogate_fields.dataset.folder import Manifest
+from surrogate_fields.dataset.simulation_writer import Trajectory, write_simulation
+from surrogate_fields.dataset.writer import writing_dataset
 from surrogate_fields.problem import Problem
-from surrogate_fields.simulation_writer import Trajectory, write_simulation
 from surrogate_models import evaluate, train
 from toys import smooth_noise, walled_reaction, wave
 

@@ -14,11 +14,10 @@ from faults.quick import QUICKLY
 from surrogate_fields import open_dataset
 from surrogate_models import load_run
 from surrogate_models.recipes.default import DefaultRecipe
-from surrogate_models.runs import list_runs
+from surrogate_models.runs.record import list_runs
+from surrogate_pipeline.workspace import runs_in
 from surrogate_runtime import Engine
 from toys import drifting_heat
-
-from surrogate_cli.tui.shelf import runs_in
 
 KEPT = Path(__file__).with_name("kept") / "format-1"
 ONE_SIMULATION = "--grid 16 --frames 4 --train 1 --valid 0 --test 0 --ood 0 --workers 1"

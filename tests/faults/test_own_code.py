@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from cli.invoking import refusal, surrogate, surrogate_json
-from surrogate_fields import user_code
+from surrogate_common import user_code
 from surrogate_models import networks
 
 NETWORK = """

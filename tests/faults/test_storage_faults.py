@@ -11,7 +11,7 @@ from unittest import mock
 import pytest
 from cli.invoking import contents, refusal, save_simulations, surrogate
 from faults.quick import QUICKLY
-from surrogate_fields.storage import locked
+from surrogate_common.storage import locked
 from toys import drifting_heat
 
 NOBODY = 65534

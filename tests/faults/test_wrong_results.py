@@ -15,21 +15,21 @@ import onnx
 import pytest
 import torch
 from cli.invoking import Page, refusal, surrogate, surrogate_json
+from surrogate_common.errors import BadInput
+from surrogate_common.events import Note, Progress
 from surrogate_export import export_onnx
 from surrogate_export.calibration import with_card
-from surrogate_fields.errors import BadInput
-from surrogate_fields.events import Note, Progress
+from surrogate_fields.dataset.simulation_writer import Trajectory
 from surrogate_fields.problem import Bound, Problem, Units
 from surrogate_fields.scores import rmse, score_rollout
-from surrogate_fields.simulation_writer import Trajectory
 from surrogate_fields.start_kinds import StartKind
 from surrogate_models import evaluate, train
-from surrogate_models.blueprint import Blueprint, NetworkPlan
+from surrogate_models.config import ModelConfig, NetworkConfig
 from surrogate_models.rollout import roll_out
 from surrogate_models.settings import TrainSettings
-from surrogate_models.stepper import Stepper
+from surrogate_models.stepper.stepper import Stepper
 from surrogate_models.training import loop
-from surrogate_models.training.data import TrainingData
+from surrogate_models.training_data import TrainingData
 from surrogate_runtime import Engine, rollout
 from torch.utils._python_dispatch import TorchDispatchMode
 from toys import drifting_heat, smooth_noise, walled_reaction, wave, write_dataset
@@ -81,7 +81,7 @@ class TestClamps:
 
     def test_a_networks_output_is_not_clamped(self):
         run, _ = exported(phases, settings=self.NETWORK)
-        run.stepper.learned.network.head.bias.data.fill_(1 / run.stepper.learned.answer_scale.item())
+        run.stepper.learned.network.head.bias.data.fill_(1 / run.stepper.learned.output_scale.item())
         frames = roll_out(run.stepper, torch.zeros(1, 1, 1, *GRID), 30)
         assert frames[0].mean((1, 2, 3)).diff().min() > 0.1 and frames.max() > 10
 
@@ -121,7 +121,7 @@ class TestClamps:
         problem = Problem("toy", ("u",), GRID, ("periodic", "periodic"), bounds=(Bound("u", None, 1),))
         history = torch.zeros(1, 1, 1, *GRID)
         history[..., 3, 3] = 3
-        assert Stepper(Blueprint(problem, 1, (None,)))(history).correction.item() == 2
+        assert Stepper(ModelConfig(problem, 1, (None,)))(history).correction.item() == 2
 
 
 class TestWhatFilesState:
@@ -185,7 +185,7 @@ class TestInputs:
 
     def test_a_model_that_would_ignore_a_constant_is_no_candidate(self):
         run, model = exported(self.obstacle, constants=("c",))
-        assert run.stepper.blueprint.label == "linear core + me-unet"
+        assert run.stepper.config.label == "linear core + me-unet"
         simulation, engine = run.dataset()["test"][0], Engine(model, "cpu")
         one, moved = (
             next(
@@ -198,8 +198,8 @@ class TestInputs:
     @pytest.mark.parametrize("without", [(), ("scheduling",)])
     def test_nor_is_one_that_would_ignore_a_parameter(self, without):
         run, _ = exported(self.viscous, settings={"without": without}, parameters=("nu",))
-        assert bool(run.stepper.blueprint.network) == bool(without)
-        assert without or run.stepper.blueprint.core_degree > 0
+        assert bool(run.stepper.config.network) == bool(without)
+        assert without or run.stepper.config.core.degree > 0
 
     def test_a_constant_that_never_varied_in_training_is_no_basis_for_a_promise(self):
         mask = np.zeros((1, *GRID))
@@ -306,7 +306,7 @@ class TestLabels:
         run = train(
             write_dataset(Path("set"), phases), "run", steps=40, learning_rate=1e-9, report=events.append
         )
-        kept = run.stepper.blueprint.label
+        kept = run.stepper.config.label
         assert kept in ("linear core", "persistence")
         assert any("me-unet" in e.detail and kept in e.detail for e in events if isinstance(e, Progress))
         assert f"the model is {kept} alone" in [e.text for e in events if isinstance(e, Note)][-1]
@@ -336,7 +336,7 @@ def test_one_channel_is_whitened_without_the_outer_product_that_needs_triton():
             return function(*arguments, **keywords or {})
 
     inner, problem = [], Problem("toy", ("u",), GRID, ("periodic", "periodic"))
-    stepper = Stepper(Blueprint(problem, 1, (None,), network=NetworkPlan("me-unet", "small")))
+    stepper = Stepper(ModelConfig(problem, 1, (None,), network=NetworkConfig("me-unet", "small")))
     with Products():
         stepper(torch.ones(2, 1, 1, *GRID, requires_grad=True)).next_history.sum().backward()
     assert 1 not in inner

@@ -134,7 +134,7 @@ def test_pdebench_diffusion_reaction_stores_y_first(tmp_path, heat, imported):
 def test_pdebench_flow_has_one_time_too_many(tmp_path, heat, imported):
     coordinates = {"x-coordinate": X, "y-coordinate": Y, "t-coordinate": np.arange(11) * 0.05}
     problem, frames = imported(write_hdf5(tmp_path / "a.hdf5", {"Vx": heat, "density": -heat} | coordinates))
-    assert (problem.fields, problem.frame_time, problem.periodic) == (("Vx", "density"), 0.05, True)
+    assert (problem.fields, problem.frame_time, problem.domain.periodic) == (("Vx", "density"), 0.05, True)
     assert_array_equal(frames, flat(heat, -heat))
 
 
@@ -151,7 +151,7 @@ def test_apebench_notes_tell_2d_from_1d(tmp_path, heat, saved, imported, refusal
     saved(heat[:3, :, None, :, :20], "ks_train.npy"), saved(heat[3:, :, None, :, :20], "ks_test.npy")
     (tmp_path / "ks.json").write_text(json.dumps({"info": {"num_spatial_dims": 2, "dt": 0.5}}))
     problem, frames = imported(tmp_path)
-    assert (problem.periodic, problem.frame_time) == (True, 0.5)
+    assert (problem.domain.periodic, problem.frame_time) == (True, 0.5)
     assert_array_equal(frames, flat(heat[..., :20]))
     (tmp_path / "line.json").write_text(json.dumps({"info": {"num_spatial_dims": 1}}))
     assert "1D" in refusal(saved(heat, "line_train.npy"))

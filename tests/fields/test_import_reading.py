@@ -58,7 +58,7 @@ def test_the_data_shows_its_axes(axes, shape, saved):
     present = [axis for axis in AXES if axis in axes.split(",")]
     inspection = inspect_files(saved(data.transpose([present.index(axis) for axis in axes.split(",")])))
     assert ",".join(inspection.axes) == axes
-    assert inspection.problem.periodic
+    assert inspection.problem.domain.periodic
     assert axes in inspection.lines[1]
     assert pickle.loads(pickle.dumps(inspection)) == inspection
 
@@ -87,7 +87,7 @@ def test_a_repeated_end_point_is_dropped(boundary, repeated, saved, imported):
     standing = np.sin(x)[:, None] * np.sin(x + 1) * np.exp(-0.1 * np.arange(12))[:, None, None]
     for data in (waves(x, np.cos(x + 1)), standing):
         problem, frames = imported(saved(data), boundary=boundary)
-        assert problem.periodic
+        assert problem.domain.periodic
         assert_array_equal(frames[:, 0], data[:, :32, :32].astype("f4"))
 
 

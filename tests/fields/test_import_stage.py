@@ -8,10 +8,11 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from surrogate_fields import BadInput, Problem, import_files, inspect_files, open_dataset, summary
-from surrogate_fields.dataset import MANIFEST, simulations_in
-from surrogate_fields.events import Progress
-from surrogate_fields.simulation_writer import Trajectory, write_simulation
+from surrogate_common.events import Progress
+from surrogate_fields import BadInput, Problem, import_files, inspect_files, open_dataset
+from surrogate_fields.dataset import summary
+from surrogate_fields.dataset.folder import MANIFEST, simulations_in
+from surrogate_fields.dataset.simulation_writer import Trajectory, write_simulation
 from typer.testing import CliRunner
 
 from surrogate_cli.main import build_app

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 import torch
-from surrogate_models.blueprint import Symmetry
-from surrogate_models.discovery.patterns import find_backdrop
-from surrogate_models.discovery.probe import probe
-from surrogate_models.discovery.survey import Survey
-from surrogate_models.recipes.default_design import design
+from surrogate_models.config import Symmetry
+from surrogate_models.identification.dynamics import identify_dynamics
+from surrogate_models.identification.patterns import find_mean_pattern
+from surrogate_models.identification.stage import Identification
+from surrogate_models.recipes.model_selection import design
+from surrogate_models.recipes.sampler import Sampler
 from surrogate_models.settings import TrainSettings
-from surrogate_models.training.data import TrainingData
-from surrogate_models.training.streams import Streams
+from surrogate_models.training_data import TrainingData
 from toys import drifting_heat, smooth_noise, walled_reaction, wave, write_dataset
 
 TIME = np.arange(20)[:, None, None, None]
@@ -17,11 +17,11 @@ TIME = np.arange(20)[:, None, None, None]
 def survey_of(folder, simulate, **dataset):
     settings = TrainSettings()
     data = TrainingData(write_dataset(folder, simulate, **dataset), settings, torch.device("cpu"))
-    return Survey(data, settings, lambda event: None)
+    return Identification(data, settings, lambda event: None)
 
 
-def probe_of(survey):
-    return probe(survey.data.problem, survey.scaling, survey.clips)
+def probe_of(identified):
+    return identify_dynamics(identified.data.problem, identified.scaling, identified.clips)
 
 
 def vortices(rng, side=32, frames=12):
@@ -44,13 +44,13 @@ def vortices(rng, side=32, frames=12):
     ("mean", "law"), [(0 * TIME, "constant"), (0.1 * TIME, "linear"), (1e-3 * TIME**2, None)]
 )
 def test_the_law_of_the_mean_is_found(tmp_path, mean, law):
-    assert survey_of(tmp_path, lambda rng: drifting_heat(rng) + mean).blueprint.laws == (law,)
+    assert survey_of(tmp_path, lambda rng: drifting_heat(rng) + mean).config.laws == (law,)
 
 
 def test_noise_is_measured_and_hides_no_law(tmp_path):
-    survey = survey_of(tmp_path, lambda rng: drifting_heat(rng) + 0.01 * rng.normal(size=(20, 1, 16, 16)))
-    assert survey.statistics.noise == pytest.approx([0.01], rel=0.1)
-    assert survey.blueprint.laws == ("constant",)
+    identified = survey_of(tmp_path, lambda rng: drifting_heat(rng) + 0.01 * rng.normal(size=(20, 1, 16, 16)))
+    assert identified.statistics.noise == pytest.approx([0.01], rel=0.1)
+    assert identified.config.laws == ("constant",)
 
 
 def test_the_core_solves_a_wave_seen_through_one_field_from_two_frames(tmp_path):
@@ -77,22 +77,22 @@ def test_vorticity_changes_sign_in_a_mirror_and_is_carried_by_its_potential(tmp_
 
 @pytest.mark.parametrize("fields", [1, 2])
 def test_one_frame_is_enough_only_when_no_field_is_hidden(tmp_path, fields):
-    survey = survey_of(
+    identified = survey_of(
         tmp_path, lambda rng: walled_reaction(rng)[:, :fields], boundaries=("periodic", "wall")
     )
-    assert probe_of(survey).whole_state == (fields == 2)
+    assert probe_of(identified).whole_state == (fields == 2)
 
 
 def test_a_shared_pattern_is_found_and_none_is_invented(tmp_path):
     stripes = np.cos(2 * np.pi * 2 * np.arange(16) / 16) * np.ones((16, 1))
     forced = survey_of(tmp_path / "forced", lambda rng: drifting_heat(rng) + 3 * stripes, train=12)
-    assert np.corrcoef(find_backdrop(forced.clips).ravel(), stripes.ravel())[0, 1] > 0.99
-    assert find_backdrop(survey_of(tmp_path / "free", drifting_heat, train=12).clips) is None
+    assert np.corrcoef(find_mean_pattern(forced.clips).ravel(), stripes.ravel())[0, 1] > 0.99
+    assert find_mean_pattern(survey_of(tmp_path / "free", drifting_heat, train=12).clips) is None
 
 
-def streams_of(survey, **settings):
-    stepper = design(survey, TrainSettings(**settings))
-    streams = Streams(survey.data, stepper, range(40), [0], 1, 0.0, survey.data.problem.grid)
+def streams_of(identified, **settings):
+    stepper = design(identified, TrainSettings(**settings))
+    streams = Sampler(identified.data, stepper, range(40), [0], 1, 0.0, identified.data.problem.grid)
     return [stream for queue in streams.queues for stream in queue]
 
 
@@ -128,8 +128,8 @@ STRIPES = 0.02 * np.sin(2 * np.pi * np.arange(16) / 16 + 1) * np.ones((16, 1))
     ],
 )
 def test_frames_are_moved_only_by_symmetries_that_the_data_has(tmp_path, forcing, without, shifted, flips):
-    survey = survey_of(tmp_path, lambda rng: forced_heat(rng, forcing))
-    streams = streams_of(survey, model="vit", without=("core", "hints", *without))
+    identified = survey_of(tmp_path, lambda rng: forced_heat(rng, forcing))
+    streams = streams_of(identified, model="vit", without=("core", "hints", *without))
     assert np.any([stream.offset for stream in streams], axis=0).tolist() == shifted
     assert {move.flips for stream in streams for move in stream.moves} == flips
 
@@ -138,5 +138,5 @@ def test_a_system_that_soon_settles_still_sizes_the_answer_to_its_motion(tmp_pat
     def settling(rng):
         return walled_reaction(rng)[np.minimum(np.arange(40), 3)]
 
-    survey = survey_of(tmp_path, settling, boundaries=("periodic", "wall"))
-    assert design(survey, TrainSettings(without=("core",))).learned.answer_scale.min() > 1e-3
+    identified = survey_of(tmp_path, settling, boundaries=("periodic", "wall"))
+    assert design(identified, TrainSettings(without=("core",))).learned.output_scale.min() > 1e-3

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 import torch
 from surrogate_fields.problem import Bound, Problem
-from surrogate_models.blueprint import Blueprint
+from surrogate_models.config import ModelConfig
 from surrogate_models.networks import build_network
 from surrogate_models.networks.padding import pad
 from surrogate_models.networks.spec import NetworkSpec
-from surrogate_models.parts.constraints import Constraints
-from surrogate_models.parts.modes import Modes, multiplier
-from surrogate_models.parts.potential import PotentialGradient
-from surrogate_models.recipes.course import choose_course
-from surrogate_models.training.soap import Soap
+from surrogate_models.recipes.curriculum import choose_curriculum
+from surrogate_models.recipes.soap import Soap
+from surrogate_models.stepper.constraints import Constraints
+from surrogate_models.stepper.potential import PotentialGradient
+from surrogate_models.transforms import Modes, multiplier
 
 PERIODIC, MIXED = ("periodic", "periodic"), ("periodic", "wall")
 
@@ -63,7 +63,7 @@ def test_the_network_keeps_any_grid(grid):
 
 def test_each_field_keeps_its_own_law():
     problem = Problem("p", ("a", "b", "c"), (16, 16), PERIODIC)
-    constraints = Constraints(Blueprint(problem, 3, ("constant", "linear", None)))
+    constraints = Constraints(ModelConfig(problem, 3, ("constant", "linear", None)))
     history = torch.tensor([1.0, 3.0, 5.0]).view(1, 3, 1, 1, 1).expand(1, 3, 3, 16, 16)
     frame, correction = constraints(history, torch.full((1, 3, 16, 16), 0.5), whole_grid=True)
     assert frame.mean((2, 3)).tolist() == [[5.0, 7.0, 5.5]]
@@ -74,7 +74,7 @@ def test_each_field_keeps_its_own_law():
 def test_bounds_and_conservation_hold_together(bound):
     problem = Problem("p", ("c",), (16, 16), PERIODIC, bounds=(bound,))
     history = torch.rand(4, 1, 1, 16, 16)
-    frame, correction = Constraints(Blueprint(problem, 1, ("constant",)))(
+    frame, correction = Constraints(ModelConfig(problem, 1, ("constant",)))(
         history, torch.randn(4, 1, 16, 16), True
     )
     assert bound.low is None or frame.min() >= 0
@@ -103,4 +103,4 @@ def test_soap_beats_adam_where_inputs_are_correlated():
 @pytest.mark.parametrize(("one_step_loss", "unroll"), [(0.005, 4), (0.04, 8)])
 def test_the_one_step_error_alone_decides_the_course(one_step_loss, unroll):
     losses = [(0.1, 1.0), *((progress, one_step_loss) for progress in (0.3, 0.4, 0.45)), (0.7, 0.5)]
-    assert choose_course(False, 0.9, losses).unroll(0.9) == unroll
+    assert choose_curriculum(False, 0.9, losses).unroll(0.9) == unroll

@@ -3,15 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from surrogate_common.events import Measurement
 from surrogate_fields import BadInput
-from surrogate_fields.events import Measurement
+from surrogate_fields.dataset.simulation_writer import Trajectory
 from surrogate_fields.problem import Bound
-from surrogate_fields.simulation_writer import Trajectory
 from surrogate_models import TrainSettings, evaluate, load_run, train
-from surrogate_models.results import CORE_ALONE, MODEL, PERSISTENCE
+from surrogate_models import training_data as training_data
+from surrogate_models.recipes.sampler import Sampler
 from surrogate_models.rollout import cases_of
-from surrogate_models.training import data as training_data
-from surrogate_models.training.streams import Streams
+from surrogate_models.runs.record import CORE_ALONE, MODEL, PERSISTENCE
 from toys import drifting_heat, smooth_noise, walled_reaction, write_dataset
 
 WALLED = ("periodic", "wall")
@@ -69,7 +69,7 @@ def test_a_tiny_ripple_on_a_large_value_beside_a_constant_field(tmp_path):
         return np.concatenate([frames, np.full_like(frames, 7)], 1)
 
     run = train(write_dataset(tmp_path / "data", ripple), tmp_path / "run", model="me-unet", steps=4)
-    assert run.stepper.scaling.spread.flatten().tolist() == pytest.approx([0.009, 7], rel=0.2)
+    assert run.stepper.scaling.std.flatten().tolist() == pytest.approx([0.009, 7], rel=0.2)
     assert scores(run)[MODEL] < 0.3 * scores(run)[PERSISTENCE]
 
 
@@ -103,7 +103,7 @@ def test_data_left_on_disk_trains_the_same(dataset, brief, tmp_path, monkeypatch
 
 def test_every_simulation_and_its_last_frame_are_drawn(dataset, brief):
     data = training_data.TrainingData(dataset, TrainSettings(), torch.device("cpu"))
-    streams, targets = Streams(data, brief.stepper, range(3), [0], 2, 0.0, data.problem.grid), set()
+    streams, targets = Sampler(data, brief.stepper, range(3), [0], 2, 0.0, data.problem.grid), set()
     for _ in range(250):
         batch = streams.draw()
         targets |= set(batch.future[:, -1].amax((1, 2, 3)).tolist())
@@ -144,7 +144,7 @@ def test_a_constant_field_reaches_the_model_and_bounds_hold(tmp_path):
     cases = next(cases_of(data["test"]))
     right, wrong = (
         cases.predict(run.stepper),
-        replace(cases, constants=cases.constants[::-1].copy()).predict(run.stepper),
+        replace(cases, inputs=cases.inputs.map(lambda part: part[::-1].copy())).predict(run.stepper),
     )
     assert right.min() == 0
     assert np.abs(right - cases.truth[:, 7:]).mean() < 0.6 * np.abs(wrong - cases.truth[:, 7:]).mean()

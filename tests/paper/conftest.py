@@ -1,7 +1,7 @@
 import pytest
 import safetensors.torch
 import torch
-from surrogate_models import perceptual
+from surrogate_models.recipes import perceptual
 from toys import drifting_heat, write_dataset
 
 

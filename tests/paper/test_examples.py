@@ -3,9 +3,8 @@ from pathlib import Path
 
 from surrogate_models import train
 from surrogate_models.grad_cam import explain
-
-from surrogate_cli.studies.design import read_design
-from surrogate_cli.studies.settings import StudySettings
+from surrogate_pipeline.studies.design import read_design
+from surrogate_pipeline.studies.settings import StudySettings
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

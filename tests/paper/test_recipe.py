@@ -3,10 +3,11 @@ import numpy as np
 import pytest
 import torch
 from surrogate_fields import BadInput
-from surrogate_models import TrainSettings, evaluate, perceptual, train
+from surrogate_models import TrainSettings, evaluate, train
+from surrogate_models.recipes import perceptual
 from surrogate_models.recipes.paper import PaperRecipe
-from surrogate_models.results import FUTURE_SCALING, MODEL
-from surrogate_models.training.data import TrainingData
+from surrogate_models.runs.record import FUTURE_SCALING, MODEL
+from surrogate_models.training_data import TrainingData
 from torch.nn import functional
 
 
@@ -26,8 +27,8 @@ def relu2_2(field, weights):
 
 
 def test_the_protocol_is_as_printed(heat, run):
-    blueprint, settings = run.stepper.blueprint, TrainSettings(recipe="paper")
-    assert (blueprint.history, blueprint.core_degree, blueprint.laws, blueprint.bounded) == (
+    config, settings = run.stepper.config, TrainSettings(recipe="paper")
+    assert (config.history, config.core, config.laws, config.bounded) == (
         7,
         None,
         (None,),

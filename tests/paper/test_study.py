@@ -7,17 +7,17 @@ from pathlib import Path
 
 import pytest
 from surrogate_fields import BadInput
-from surrogate_models.runs import WEIGHTS
+from surrogate_models.runs.record import WEIGHTS
+from surrogate_pipeline.studies import stage, trials
+from surrogate_pipeline.studies.design import read_design
+from surrogate_pipeline.studies.settings import StudySettings
+from surrogate_pipeline.studies.sources import sources_of
+from surrogate_pipeline.studies.stage import study
+from surrogate_pipeline.studies.summary import Run, interval, summarise
+from surrogate_pipeline.studies.trials import Outcome, Trial
 from typer.testing import CliRunner
 
 from surrogate_cli.main import build_app
-from surrogate_cli.studies import stage, trials
-from surrogate_cli.studies.design import read_design
-from surrogate_cli.studies.settings import StudySettings
-from surrogate_cli.studies.sources import sources_of
-from surrogate_cli.studies.stage import study
-from surrogate_cli.studies.summary import Run, interval, summarise
-from surrogate_cli.studies.trials import Outcome, Trial
 
 NETWORKS = """
 from torch import nn
@@ -61,8 +61,8 @@ def inline(monkeypatch):
         ran.extend(job for job in jobs if isinstance(job, Trial))
         return map(function, jobs)
 
-    monkeypatch.setattr("surrogate_cli.studies.stage.map_jobs", map_jobs)
-    monkeypatch.setattr("surrogate_cli.studies.cost.map_jobs", map_jobs)
+    monkeypatch.setattr("surrogate_pipeline.studies.stage.map_jobs", map_jobs)
+    monkeypatch.setattr("surrogate_pipeline.studies.cost.map_jobs", map_jobs)
     return ran
 
 
@@ -99,7 +99,7 @@ def test_failed_and_diverged_runs_keep_their_rows_and_names_stay_text(here, inli
 
 
 def test_a_study_resumes_grows_and_refuses_to_lose_results(here, inline, heat, monkeypatch):
-    monkeypatch.setattr("surrogate_cli.studies.page.write_report", lambda *_: None)
+    monkeypatch.setattr("surrogate_pipeline.studies.page.write_report", lambda *_: None)
 
     def go(seeds="0,1", **options):
         inline.clear()

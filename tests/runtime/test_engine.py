@@ -5,10 +5,11 @@ import onnx
 import onnxruntime
 import pytest
 from surrogate_fields import BadInput, CheckFailed
-from surrogate_runtime import Engine, Failure, sessions
+from surrogate_runtime import Engine, Failure
 from surrogate_runtime.card import Check, Validation
-from surrogate_runtime.guard import MISFIT, UNSKILLED
-from surrogate_runtime.probe import SQUARE, compare_devices, cuda_obstacle
+from surrogate_runtime.engine import sessions
+from surrogate_runtime.engine.cuda_check import SQUARE, compare_devices, cuda_obstacle
+from surrogate_runtime.guard.verdicts import MISFIT, UNSKILLED
 
 NO_GPU = sessions.missing_for_cuda() is not None
 
@@ -95,7 +96,7 @@ def test_given_frames_that_follow_other_dynamics_fail_though_the_rollout_would_p
     failure = engine.start(twice_as_fast).verdicts[0].failure
     assert (failure.step, failure.check, failure.value) == (0, MISFIT, pytest.approx(0.5))
     untested = engine.start(twice_as_fast[:, 1:]).verdicts[0]
-    assert (untested.failure, untested.misfit) == (None, None)
+    assert (untested.failure, untested.residual) == (None, None)
 
 
 def test_faint_noise_is_a_notice_and_a_smooth_error_of_its_size_is_a_failure(counter, counting):

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from surrogate_common.events import Note, Progress
 from surrogate_fields import BadInput, CheckFailed
 from surrogate_fields.colours import ColourScale, palette
-from surrogate_fields.dataset import simulations_in
-from surrogate_fields.events import Note, Progress
+from surrogate_fields.dataset.folder import simulations_in
 from surrogate_fields.scores import rmse
 from surrogate_runtime import Engine, rollout
 from typer.testing import CliRunner

@@ -10,8 +10,8 @@ import h5py
 import numpy as np
 import psutil
 import pytest
+from surrogate_common.events import Note
 from surrogate_fields import BadInput, open_dataset
-from surrogate_fields.events import Note
 from surrogate_solvers import GenerateSettings, Setting, System, first_frames, generate, regenerate
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "my_system.py"

@@ -4,8 +4,8 @@ import os
 import signal
 
 import pytest
+from surrogate_common.parallel import JobSettings, map_jobs
 from surrogate_fields import BadInput, SurrogateError
-from surrogate_fields.jobs import JobSettings, map_jobs
 
 
 def test_a_killed_worker_is_explained(tmp_path):

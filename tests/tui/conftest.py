@@ -8,18 +8,19 @@ from contextlib import asynccontextmanager
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
+from surrogate_common.checksums import file_checksum
+from surrogate_common.records import write_record
+from surrogate_common.storage import WORK_FOLDER
 from surrogate_export.record import Export
 from surrogate_fields import open_dataset
-from surrogate_fields.checksums import file_checksum
-from surrogate_fields.records import write_record
 from surrogate_fields.start_kinds import StartKind
-from surrogate_fields.storage import WORK_FOLDER
-from surrogate_models import results, runs
-from surrogate_models.blueprint import Blueprint, NetworkPlan
+from surrogate_models.config import ModelConfig, NetworkConfig
+from surrogate_models.evaluation import results
+from surrogate_models.runs import record as runs
+from surrogate_models.runs.tensor_files import METADATA_KEY, crc
 from surrogate_models.settings import Round, TrainSettings
-from surrogate_models.tensor_files import METADATA_KEY, crc
 from surrogate_runtime.card import OPEN, Check, ModelCard, Validation
-from surrogate_runtime.guard import Failure, Verdict
+from surrogate_runtime.guard.verdicts import Failure, Verdict
 from toys import write_dataset
 
 from surrogate_cli.tui import live_rollout, tasks
@@ -68,10 +69,10 @@ def write_run(folder, dataset, error=0.0021, minutes=None):
         versions={},
         device="CPU",
         threads=1,
-        blueprint=Blueprint(dataset.problem, 2, (None,), network=NetworkPlan("me-unet", "small")),
+        config=ModelConfig(dataset.problem, 2, (None,), network=NetworkConfig("me-unet", "small")),
         findings=("Conservation: the mean of u is constant.",),
         validation_rmse=3 * error,
-        baselines={results.PERSISTENCE: 0.31},
+        baselines={runs.PERSISTENCE: 0.31},
         rounds=(Round(100, True),) * 5,
         curve=tuple(runs.CurvePoint(100 * n, 0.9 / n**2, 15 * error / n) for n in range(1, 6)),
         seconds=20.0,
@@ -79,7 +80,7 @@ def write_run(folder, dataset, error=0.0021, minutes=None):
     )
     write_record(folder / runs.RECORD, record)
     weights = file_checksum(folder / runs.WEIGHTS)[:16]
-    rows = {results.MODEL: scores(error), results.PERSISTENCE: scores(0.11)}
+    rows = {runs.MODEL: scores(error), runs.PERSISTENCE: scores(0.11)}
     starts = tuple(results.StartScores(StartKind(n), STEPS_SCORED, error * 21 / n, 0.33) for n in (2, 7))
     split = results.SplitScores(
         2, 7, STEPS_SCORED, rows, [[2.0, 0.7, 0.11, 0.011, 0.0007]], [640.0] * 5, starts
@@ -97,7 +98,7 @@ def empty(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("NO_COLOR", raising=False)
     monkeypatch.setattr("os.cpu_count", lambda: 2)
-    monkeypatch.setattr("surrogate_cli.tui.workbench.PREPARE_AFTER", 3600)  # mount only what a test visits
+    monkeypatch.setattr("surrogate_cli.tui.main_screen.PREPARE_AFTER", 3600)  # mount only what a test visits
     return WORK_FOLDER
 
 
@@ -132,7 +133,7 @@ def staged(monkeypatch):
         report(live_rollout.Begun(card_of(problem()), "cpu", np.array([2.0, -OPEN]), np.array([3.0, 0.5])))
         shot = live_rollout.Shot(1, bands()[7] * 1.125, np.array([2.5, 0.375]), bands()[7], 0.0031)
         report(live_rollout.Shots([shot], 4000.0))
-        return Verdict(Failure(2, "roughness of u", 0.75, 0.5), misfit=0.01)
+        return Verdict(Failure(2, "roughness of u", 0.75, 0.5), residual=0.01)
 
     answers = {
         tasks.sample: lambda *arguments, report: bands()[:, 0],
@@ -152,7 +153,7 @@ class Driver:
     """Presses keys as a user would, and waits for what they set going."""
 
     def __init__(self, pilot):
-        self.pilot, self.app, self.bench = pilot, pilot.app, pilot.app.workbench
+        self.pilot, self.app, self.bench = pilot, pilot.app, pilot.app.main_screen
 
     async def press(self, *keys):
         for key in keys:

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import psutil
 import pytest
-from surrogate_fields.errors import SurrogateError
+from surrogate_common.errors import SurrogateError
 
 from surrogate_cli.tui.jobs import Job, Stopped
 from surrogate_cli.tui.proposal import Proposal
 
 WORK = """
 import os, signal, subprocess, sys, time
-from surrogate_fields.errors import BadInput, Stale
+from surrogate_common.errors import BadInput, Stale
 
 def chatty(report):
     print("noise")

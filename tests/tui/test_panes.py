@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
+from surrogate_common.checksums import file_checksum
+from surrogate_common.records import write_record
 from surrogate_fields import open_dataset
-from surrogate_fields.checksums import file_checksum
-from surrogate_fields.dataset_writer import writing_dataset
-from surrogate_fields.records import write_record
-from surrogate_fields.simulation_writer import Trajectory, write_simulation
-from surrogate_models import runs
+from surrogate_fields.dataset.simulation_writer import Trajectory, write_simulation
+from surrogate_fields.dataset.writer import writing_dataset
+from surrogate_models.runs import record as runs
 from toys import drifting_heat
 
 from surrogate_cli.tui.workspace import Workspace

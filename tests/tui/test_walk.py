@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import psutil
-from surrogate_models.runs import read_run
+from surrogate_models.runs.record import read_run
 from typer.testing import CliRunner
 
 from surrogate_cli.main import build_app

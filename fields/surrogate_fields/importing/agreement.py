@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from ..errors import BadInput
-from ..problem import Boundary, Units
+from surrogate_common.errors import BadInput
+
+from ..grid import Boundary
+from ..problem import Units
 from ..units import same_units
 from .contents import Contents
 from .series import channels

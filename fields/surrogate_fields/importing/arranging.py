@@ -4,9 +4,9 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
 
-from ..arrays import Array
-from ..errors import BadInput
 from .axes import guess_axes
 from .contents import Contents, Index, Variable, decoding
 from .settings import ImportSettings

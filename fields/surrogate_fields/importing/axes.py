@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
 
-from ..arrays import Array
-from ..errors import BadInput
 from ..fill_values import find_fill_value
-from ..problem import LARGEST_SIDE, SMALLEST_SIDE
+from ..grid import LARGEST_SIDES, SMALLEST_SIDE
 from .contents import Contents, Variable
 from .evidence import Clue, clues, third_coordinate
 from .seams import BROKEN, CONTINUOUS, SMOOTH, roughness, seam_ratio
@@ -72,7 +72,7 @@ class _Lines:
         counts = [24 if outer == 1 else 5] * outer + [24, 24]
         strides = [-(-length // count) for length, count in zip(variable.shape, counts, strict=True)]
         index = [slice(stride // 2, None, stride) for stride in strides]
-        parts = [np.s_[:128], np.s_[-128:]] if variable.shape[axis] > LARGEST_SIDE + 1 else [np.s_[:]]
+        parts = [np.s_[:128], np.s_[-128:]] if variable.shape[axis] > LARGEST_SIDES[2] + 1 else [np.s_[:]]
         self.axis = axis
         self.values = np.concatenate(
             [variable.read((*index[:axis], p, *index[axis + 1 :])) for p in parts], axis

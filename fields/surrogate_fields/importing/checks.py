@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+from surrogate_common.errors import BadInput
 
-from ..errors import BadInput
-from ..problem import LARGEST_SIDE, SMALLEST_SIDE, Boundary
-from ..simulation import WHOLE
+from ..dataset.simulation import WHOLE
+from ..grid import LARGEST_SIDES, SMALLEST_SIDE, Boundary
 from .contents import Contents
 from .readers.mesh import require_few_points
 from .seams import CONTINUOUS, roughness
@@ -20,7 +20,7 @@ def require_alike(
 ) -> None:
     thin = settings.thin_space
     nx, ny = (extent(first, axis) for axis in "xy")
-    if not all((SMALLEST_SIDE - 1) * thin < side <= LARGEST_SIDE * thin + 1 for side in (nx, ny)):
+    if not all((SMALLEST_SIDE - 1) * thin < side <= LARGEST_SIDES[2] * thin + 1 for side in (nx, ny)):
         raise wrong_grid(f"The grid of {first.origin}", (nx, ny), settings)
     require_few_points(first.path, nx * ny)
 

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput, SurrogateError
 
-from ..arrays import Array
-from ..errors import BadInput, SurrogateError
-from ..problem import Boundary, Statable
+from ..grid import Boundary
+from ..problem import Statable
 
 Index: TypeAlias = tuple[slice, ...]  # one slice for each axis, so that no axis is dropped
 

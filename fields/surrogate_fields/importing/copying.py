@@ -6,11 +6,11 @@ from pathlib import Path
 from threading import Event
 
 import numpy as np
+from surrogate_common.arrays import Array
 
-from ..arrays import Array
+from ..dataset.simulation_writer import Trajectory, write_simulation
+from ..dataset.summary import Summary, block_frames
 from ..problem import Bound
-from ..simulation_writer import Trajectory, write_simulation
-from ..summary import Summary, block_frames
 from .plan import Plan
 from .series import Series
 from .values import BadValues as BadValues

@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
-from ..dataset import MANIFEST
-from ..errors import BadInput
-from ..events import Progress, Reporter
-from ..storage import WORK_FOLDER
+from surrogate_common.errors import BadInput
+from surrogate_common.events import Progress, Reporter
+from surrogate_common.storage import WORK_FOLDER
+
+from ..dataset.folder import MANIFEST
 from .contents import Contents
 from .readers import READERS, read_file
 

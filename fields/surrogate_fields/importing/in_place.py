@@ -3,9 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ..checksums import combined
-from ..dataset import IN_PLACE, OOD_PREFIX, Manifest, split_files
-from ..errors import BadInput
+from surrogate_common.checksums import combined
+from surrogate_common.errors import BadInput
+
+from ..dataset.folder import IN_PLACE, OOD_PREFIX, Manifest, split_files
 from .plan import make_plan
 from .settings import ImportSettings
 from .splits import SPLITS

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from surrogate_common.arrays import Array
 
-from ..arrays import Array
 from .contents import Contents, decoding
 from .readers.named import coordinate_axis
 from .settings import ImportSettings

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..errors import BadInput
+from surrogate_common.errors import BadInput
+
 from ..tables import Table, is_label_heading
 from .finding import NUMBER
 from .series import Series

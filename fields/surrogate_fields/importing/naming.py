@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from ..errors import BadInput, unknown_name
+from surrogate_common.errors import BadInput, unknown_name
+
 from .contents import Contents
 from .series import channels
 from .settings import ImportSettings

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..errors import BadInput, unknown_name
+from surrogate_common.errors import BadInput, unknown_name
+
 from ..tables import read_table
 from .matching import match_rows
 from .naming import storable

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from surrogate_common.arrays import Array
+from surrogate_common.events import Reporter, silent
 
-from ..arrays import Array
-from ..dataset import OOD_PREFIX
-from ..events import Reporter, silent
-from ..problem import Boundary, Problem, Statable
+from ..dataset.folder import OOD_PREFIX
+from ..grid import Boundary
+from ..problem import Problem, Statable
 from .agreement import boundary_of, require_same_boundaries, require_same_units, units_of
 from .arranging import Arranger
 from .checks import require_alike, require_enough_frames, require_even_thinning, require_sequence

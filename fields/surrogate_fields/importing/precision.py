@@ -4,9 +4,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-
-from ..arrays import Array
-from ..errors import BadInput
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
 
 MOST_ROUNDING = 0.02  # of the variation, both as RMS
 FLOAT64_NOISE = 1e-12  # relative variation below this is the solver's own rounding, so nothing is lost

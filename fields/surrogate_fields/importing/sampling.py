@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from surrogate_common.arrays import Array
 
-from ..arrays import Array
-from ..simulation import WHOLE
+from ..dataset.simulation import WHOLE
 from .series import Series, extent
 from .values import Block
 

@@ -1,10 +1,10 @@
 """Whether data wraps around an axis: is it as smooth across the seam as beside it?"""
 
 import numpy as np
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
 
-from ..arrays import Array
-from ..errors import BadInput
-from ..problem import Boundary
+from ..grid import Boundary
 
 SMOOTH = 1.3  # a seam at most this much rougher than its surroundings is no seam
 BROKEN = 1.5

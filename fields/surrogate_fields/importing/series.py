@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
 
-from ..arrays import Array
-from ..errors import BadInput
 from .contents import Contents, Variable, decoding
 from .finding import NUMBER
 from .settings import AXES

@@ -5,9 +5,11 @@ import re
 from dataclasses import dataclass
 from typing import cast
 
-from ..errors import BadInput, unknown_name
-from ..options import option, require_at_least
-from ..problem import Bound, Boundary
+from surrogate_common.errors import BadInput, unknown_name
+from surrogate_common.options import option, require_at_least
+
+from ..grid import Boundary
+from ..problem import Bound
 
 AXES = ("sim", "time", "field", "x", "y")
 _SHORT_AXES = {"n": "sim", "t": "time", "c": "field", "points": "x,y"}

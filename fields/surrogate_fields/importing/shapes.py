@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from ..errors import BadInput
-from ..problem import LARGEST_SIDE, SMALLEST_SIDE
+from surrogate_common.errors import BadInput
+
+from ..grid import LARGEST_SIDES, SMALLEST_SIDE
 from .series import FEWEST_FRAMES, MOST_FIELDS
 from .settings import ImportSettings
 
@@ -29,7 +30,7 @@ def sides(shape: Shape, order: Order) -> Shape:
 
 
 def small_enough(shape: Shape, order: Order, settings: ImportSettings) -> bool:
-    return max(sides(shape, order)) <= LARGEST_SIDE * settings.thin_space + 1
+    return max(sides(shape, order)) <= LARGEST_SIDES[2] * settings.thin_space + 1
 
 
 def possible(
@@ -78,7 +79,8 @@ def impossible(subject: str, shape: Shape, settings: ImportSettings) -> BadInput
             f"Save it as sim,time,field,x,y with at most {MOST_FIELDS} fields. {NOT_2D}",
         )
     return BadInput(
-        f"{subject}, in which no two neighbouring axes make a 2D grid of {SMALLEST_SIDE} to {LARGEST_SIDE} "
+        f"{subject}, in which no two neighbouring axes make a 2D grid of {SMALLEST_SIDE} to "
+        f"{LARGEST_SIDES[2]} "
         "points a side with frames beside it.",
         "Interpolate a coarser grid onto more points. Add --grid-shape for a flattened grid, or --axes for "
         f"an unusual order. {NOT_2D}",
@@ -87,7 +89,7 @@ def impossible(subject: str, shape: Shape, settings: ImportSettings) -> BadInput
 
 def wrong_grid(subject: str, grid: Shape, settings: ImportSettings) -> BadInput:
     thin = settings.thin_space
-    least, most = -(-(max(grid) - 1) // LARGEST_SIDE) or 1, (min(grid) - 1) // (SMALLEST_SIDE - 1)
+    least, most = -(-(max(grid) - 1) // LARGEST_SIDES[2]) or 1, (min(grid) - 1) // (SMALLEST_SIDE - 1)
     if least <= most:
         factor = next((n for n in range(least, most + 1) if not grid[0] % n + grid[1] % n), least)
         cure = f"Use --thin-space {factor}" if factor > 1 else "Leave out --thin-space"
@@ -96,6 +98,6 @@ def wrong_grid(subject: str, grid: Shape, settings: ImportSettings) -> BadInput:
     thinned = f", thinned by {thin}," if thin > 1 else ""
     return BadInput(
         f"{subject} is {grid[0]} x {grid[1]}, and each side{thinned} must be from {SMALLEST_SIDE} to "
-        f"{LARGEST_SIDE}.",
+        f"{LARGEST_SIDES[2]}.",
         f"{cure}. If those are not x and y, give --axes, or --grid-shape for a flattened grid.",
     )

@@ -3,10 +3,11 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 
-from ..dataset import OOD_PREFIX
-from ..errors import BadInput
+from surrogate_common.errors import BadInput
+
+from ..dataset.folder import OOD_PREFIX
+from ..dataset.simulation import WHOLE
 from ..problem import GIVEN_FRAMES
-from ..simulation import WHOLE
 from .contents import Contents
 from .series import FEWEST_FRAMES, Series, channels
 from .settings import ImportSettings

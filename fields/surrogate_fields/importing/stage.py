@@ -8,14 +8,15 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from ..checksums import bulk_checksums, combined, file_checksum
-from ..dataset import Dataset, Manifest
-from ..dataset_writer import Check, DatasetWriter, writing_dataset
-from ..errors import BadInput
-from ..events import Note, Progress, Reporter, silent
-from ..records import package_versions, to_plain
-from ..storage import default_folder, require_space
-from ..summary import Summary
+from surrogate_common.checksums import bulk_checksums, combined, file_checksum
+from surrogate_common.errors import BadInput
+from surrogate_common.events import Note, Progress, Reporter, silent
+from surrogate_common.records import package_versions, to_plain
+from surrogate_common.storage import default_folder, require_space
+
+from ..dataset.folder import Dataset, Manifest
+from ..dataset.summary import Summary
+from ..dataset.writer import Check, DatasetWriter, writing_dataset
 from .contents import loaded
 from .copying import BadValues, copy_series
 from .finding import Paths, as_paths

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 import numpy as np
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
 
-from ..arrays import Array
-from ..errors import BadInput
 from ..fill_values import find_fill_value
 from .series import Series, channels
 

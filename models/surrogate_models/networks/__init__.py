@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
-from surrogate_fields.errors import BadInput
-from surrogate_fields.user_code import load_object
+from surrogate_common.errors import BadInput
+from surrogate_common.user_code import load_object
 from torch import nn
 
 from ..settings import NETWORKS

@@ -3,18 +3,18 @@
 from typing import Any
 
 import torch
-from surrogate_fields.problem import Boundary
+from surrogate_fields.grid import Boundary
 from torch import Tensor
 
 
-def pad(x: Tensor, cells: int, boundaries: tuple[Boundary, Boundary]) -> Tensor:
+def pad(x: Tensor, cells: int, boundaries: tuple[Boundary, ...]) -> Tensor:
     """Add `cells` on every side of (batch, channel, x, y). `cells` may not exceed a side."""
     if x.requires_grad and not torch.compiler.is_compiling():
         return _Pad.apply(x, cells, boundaries)  # type: ignore[no-any-return, no-untyped-call]
     return _join(x, cells, boundaries)
 
 
-def _join(x: Tensor, cells: int, boundaries: tuple[Boundary, Boundary]) -> Tensor:
+def _join(x: Tensor, cells: int, boundaries: tuple[Boundary, ...]) -> Tensor:
     # Slices and concatenation export to operators that every provider has; circular padding does not.
     for axis, boundary in zip((2, 3), boundaries, strict=True):
         first, last = x.shape[axis] - cells, x.shape[axis] - 1
@@ -29,7 +29,7 @@ class _Pad(torch.autograd.Function):
     """Folds the ghost cells' gradient back in place, where autograd would fill a tensor for each slice."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, cells: int, boundaries: tuple[Boundary, Boundary]) -> Tensor:
+    def forward(ctx: Any, x: Tensor, cells: int, boundaries: tuple[Boundary, ...]) -> Tensor:
         ctx.cells, ctx.boundaries = cells, boundaries
         return _join(x, cells, boundaries)
 

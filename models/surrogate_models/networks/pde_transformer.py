@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 import torch
-from surrogate_fields.arrays import Array
-from surrogate_fields.problem import Boundary
+from surrogate_common.arrays import Array
+from surrogate_fields.grid import Boundary
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -28,10 +28,10 @@ def _windows(side: int, boundary: Boundary, shifted: bool) -> tuple[Array, Array
     size = min(side, WINDOW)
     shift = size // 2 if shifted and (boundary == "periodic" or side > WINDOW) else 0
     if boundary == "periodic":
-        places = (np.arange(size * math.ceil(side / size)) + shift) % side
-        return places.reshape(-1, size), (np.arange(side) - shift) % side
-    places = (np.arange(size * math.ceil((side + shift) / size)) - shift).clip(0, side - 1)
-    return places.reshape(-1, size), np.arange(side) + shift
+        rows = (np.arange(size * math.ceil(side / size)) + shift) % side
+        return rows.reshape(-1, size), (np.arange(side) - shift) % side
+    rows = (np.arange(size * math.ceil((side + shift) / size)) - shift).clip(0, side - 1)
+    return rows.reshape(-1, size), np.arange(side) + shift
 
 
 class WindowAttention(nn.Module):
@@ -51,14 +51,14 @@ class WindowAttention(nn.Module):
 
         (rows, row_homes), (columns, column_homes) = map(_windows, tokens, spec.boundaries, (shifted,) * 2)
         members = rows[:, None, :, None] * tokens[1] + columns[:, None]
-        places = np.arange(members.size).reshape(members.shape).swapaxes(1, 2).reshape(rows.size, -1)
+        rows = np.arange(members.size).reshape(members.shape).swapaxes(1, 2).reshape(rows.size, -1)
         cells = np.indices(members.shape[2:]).reshape(2, -1).T
         offsets, pairs = np.unique((cells[:, None] - cells).reshape(-1, 2), axis=0, return_inverse=True)
         spaced = np.sign(offsets) * np.log2(1 + 8 * np.abs(offsets) / (WINDOW - 1)) / 3
         self.size = len(cells)
         tables = {
             "members": members.ravel(),
-            "homes": places[np.ix_(row_homes, column_homes)].ravel(),
+            "homes": rows[np.ix_(row_homes, column_homes)].ravel(),
             "offsets": spaced.astype(np.float32),
             "pairs": pairs.ravel(),
         }

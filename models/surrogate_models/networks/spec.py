@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from surrogate_fields.problem import Boundary
+from surrogate_fields.grid import Boundary
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class NetworkSpec:
 
     inputs: int
     outputs: int
-    grid: tuple[int, int]
-    boundaries: tuple[Boundary, Boundary]
+    grid: tuple[int, ...]
+    boundaries: tuple[Boundary, ...]
     size: Literal["small", "paper"] = "small"
     width: int = 16  # channels that the budget affords at the small size; a network may ignore it

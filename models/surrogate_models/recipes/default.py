@@ -5,29 +5,29 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ..blueprint import NetworkPlan
+from ..config import NetworkConfig
 from ..devices import fast_at_bfloat16
-from ..parts.learned import Residual
 from ..settings import TrainSettings
-from ..stepper import Stepper
-from ..training.data import TrainingData
-from ..training.soap import Soap
-from ..training.streams import Streams
-from .course import choose_course
-from .default_design import design
+from ..stepper.learned import Residual
+from ..stepper.stepper import Stepper
+from ..training_data import TrainingData
+from .curriculum import choose_curriculum
+from .model_selection import design
 from .recipe import Recipe
+from .sampler import Sampler
+from .soap import Soap
 
 LEARNING_RATE, TUNED_SIZE = 8e-3, 32_000  # parameters
 WARMUP_STEPS = 30
 BATCH, GPU_BATCH = 4, 16
 CARRY_ON_A_CORE = 0.8  # the chance that a stream goes on from its own prediction
-LOUDEST_NOISE = 0.15  # of a typical increment
+LARGEST_NOISE = 0.15  # of a typical increment
 ABRUPT = 2  # times a typical increment: a larger one counts by its relative error
 LARGEST_WHOLE_SIDE = 128  # a larger grid trains on crops
 CROP_SIDE = 96
 
 
-def crop_of(grid: tuple[int, int], plan: NetworkPlan) -> tuple[int, int]:
+def crop_of(grid: tuple[int, ...], plan: NetworkConfig) -> tuple[int, int]:
     """Only a purely local model can learn from part of the grid."""
     local = plan.is_local and plan.scaling == "fixed" and not plan.potential
     x, y = (CROP_SIDE if local and side > LARGEST_WHOLE_SIDE else side for side in grid)
@@ -54,42 +54,42 @@ class DefaultRecipe(Recipe):
         return self.stepper.learned
 
     def begin_round(
-        self, progress: float, seed: Sequence[int], places: range, losses: Sequence[tuple[float, float]] = ()
+        self, progress: float, seed: Sequence[int], rows: range, losses: Sequence[tuple[float, float]] = ()
     ) -> None:
-        increment = float(self.learned.answer_scale.mean())
+        increment = float(self.learned.output_scale.mean())
         errors = [(reached, loss * increment) for reached, loss in losses]
-        self.course = choose_course(self.stepper.core is not None, progress, errors)
-        rough = progress < self.course.full_precision_from
+        self.curriculum = choose_curriculum(self.stepper.core is not None, progress, errors)
+        rough = progress < self.curriculum.full_precision_from
         self.learned.half_precision = rough and fast_at_bfloat16(self.data.device)
-        unroll = self.course.unroll(progress)
+        unroll = self.curriculum.unroll(progress)
         carry = CARRY_ON_A_CORE if self.stepper.core else 0.0
         if "unrolling" in self.settings.without:
             unroll, carry = 1, 0.0
         self.noisy = not self.stepper.core and "noise" not in self.settings.without
-        self.recent_errors = torch.zeros(len(places), device=self.data.device)
-        crop = crop_of(self.data.problem.grid, self.learned.plan)
-        self.streams = Streams(self.data, self.stepper, places, seed, unroll, carry, crop)
+        self.recent_errors = torch.zeros(len(rows), device=self.data.device)
+        crop = crop_of(self.data.problem.grid, self.learned.config)
+        self.streams = Sampler(self.data, self.stepper, rows, seed, unroll, carry, crop)
 
     def learning_rate(self, progress: float, step: int) -> float:
         peak = self.settings.learning_rate or self.peak
-        return peak * min(1, (step + 1) / WARMUP_STEPS) * self.course.rate(progress)
+        return peak * min(1, (step + 1) / WARMUP_STEPS) * self.curriculum.rate(progress)
 
     def forward(self) -> Tensor:
-        history, future, memory, constants, parameters, backdrop, inside = self.streams.draw()
-        scale = self.learned.answer_scale
-        unit = self.stepper.scaling.spread * scale.clamp_min(1e-3 * scale.max() + 1e-12)
+        history, future, memory, inputs, mean_pattern, inside = self.streams.draw()
+        scale = self.learned.output_scale
+        unit = self.stepper.scaling.std * scale.clamp_min(1e-3 * scale.max() + 1e-12)
         if self.noisy:
             # Noise as large as the model's own errors teaches it to damp them.
-            loudness = self.recent_errors.clamp_max(LOUDEST_NOISE).view(-1, 1, 1, 1, 1)
-            history = history + loudness * unit * self.streams.noise(history.shape[2:])
+            amplitude = self.recent_errors.clamp_max(LARGEST_NOISE).view(-1, 1, 1, 1, 1)
+            history = history + amplitude * unit * self.streams.noise(history.shape[2:])
         weights: Tensor | float = 1.0
-        if self.learned.trail:
+        if self.learned.memory_kernel:
             # A made-up initial condition relaxes far faster than all that follows, and must not drown it.
             change = ((future[:, 0] - history[:, -1]) / unit).square().mean((1, 2, 3)).sqrt()
             weights = ABRUPT / change.clamp_min(ABRUPT)
         squares = []
         for truth in future.unbind(1):
-            history, memory, _ = self.stepper(history, memory, constants, parameters, backdrop)
+            history, memory, _ = self.stepper(history, memory, inputs, mean_pattern)
             if inside is not None:
                 history = torch.cat([history[:, :-1], truth.lerp(history[:, -1], inside)[:, None]], 1)
             squares.append(((history[:, -1] - truth) / unit).square().mean((1, 2, 3)))

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from ..discovery.survey import Survey
+from ..identification.stage import Identification
 from ..settings import TrainSettings
-from ..stepper import Stepper
-from ..training.data import TrainingData, Validation
+from ..stepper.stepper import Stepper
+from ..training_data import TrainingData, Validation
 
 
 class Recipe(nn.Module, ABC):
@@ -28,14 +28,14 @@ class Recipe(nn.Module, ABC):
 
     @staticmethod
     @abstractmethod
-    def design(survey: Survey, settings: TrainSettings) -> Stepper | None:
+    def design(identified: Identification, settings: TrainSettings) -> Stepper | None:
         """The untrained stepper, or None if the linear core leaves nothing to learn."""
 
     @abstractmethod
     def begin_round(
-        self, progress: float, seed: Sequence[int], places: range, losses: Sequence[tuple[float, float]] = ()
+        self, progress: float, seed: Sequence[int], rows: range, losses: Sequence[tuple[float, float]] = ()
     ) -> None:
-        """Start a stretch whose batches depend only on `seed`. This process takes `places` of each batch.
+        """Start a stretch whose batches depend only on `seed`. This process takes `rows` of each batch.
 
         `losses` are those of the earlier rounds, each after its progress.
         """
@@ -46,6 +46,6 @@ class Recipe(nn.Module, ABC):
     @abstractmethod
     def forward(self) -> Tensor: ...
 
-    def merit(self, validation: Validation) -> float:
+    def selection_metric(self, validation: Validation) -> float:
         """What the checkpoint is chosen by; lower is better."""
         return validation.selection_metric

@@ -6,40 +6,41 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ..blueprint import Blueprint
-from ..runs import RunRecord
-from ..stepper import Stepper
-from ..weights import load_tensors, save_tensors
+from ..config import ModelConfig
+from ..runs.migration import migrate_trainer_state
+from ..runs.record import RunRecord
+from ..runs.weights import load_tensors, save_tensors
+from ..stepper.stepper import Stepper
 
 
 @dataclass(frozen=True)
-class Standing:
+class TrainerState:
     record: RunRecord
-    blueprint: Blueprint  # of the stepper in training
-    best_merit: float | None = None
-    setbacks: int = 0  # these two go into each `Round`
+    config: ModelConfig  # of the stepper in training
+    best_metric: float | None = None
+    restarts: int = 0  # these two go into each `Round`
     batch: int | None = None
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    standing: Standing
+    state: TrainerState
     tensors: dict[str, Tensor]
 
     @classmethod
-    def of(cls, standing: Standing, stepper: Stepper, optimizer: torch.optim.Optimizer) -> "Checkpoint":
+    def of(cls, state: TrainerState, stepper: Stepper, optimizer: torch.optim.Optimizer) -> "Checkpoint":
         tensors = {f"stepper/{name}": tensor for name, tensor in stepper.state_dict().items()}
-        for index, state in optimizer.state_dict()["state"].items():
-            tensors |= {f"optimizer/{index}/{name}": tensor for name, tensor in state.items()}
-        return cls(standing, {name: tensor.detach().to("cpu", copy=True) for name, tensor in tensors.items()})
+        for index, moments in optimizer.state_dict()["state"].items():
+            tensors |= {f"optimizer/{index}/{name}": tensor for name, tensor in moments.items()}
+        return cls(state, {name: tensor.detach().to("cpu", copy=True) for name, tensor in tensors.items()})
 
     @classmethod
     def read(cls, path: Path) -> "Checkpoint":
-        tensors, standing = load_tensors(path, Standing)
-        return cls(standing, tensors)
+        tensors, state = load_tensors(path, TrainerState, migrate_trainer_state)
+        return cls(state, tensors)
 
     def write(self, path: Path) -> None:
-        save_tensors(path, self.tensors, self.standing)
+        save_tensors(path, self.tensors, self.state)
 
     def _under(self, prefix: str) -> dict[str, Tensor]:
         return {

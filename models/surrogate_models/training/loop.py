@@ -7,22 +7,22 @@ from enum import Enum, auto
 from pathlib import Path
 
 import torch
-from surrogate_fields.errors import SurrogateError
-from surrogate_fields.events import Measurement, Note, Preview, Progress, Reporter
-from surrogate_fields.records import write_record
+from surrogate_common.errors import SurrogateError
+from surrogate_common.events import Measurement, Note, Preview, Progress, Reporter
+from surrogate_common.records import write_record
 from torch import nn
 
 from ..recipes.recipe import Recipe
-from ..runs import CHECKPOINT, RECORD, WEIGHTS, CurvePoint, RunRecord, snapshot_name
+from ..runs.record import CHECKPOINT, RECORD, WEIGHTS, CurvePoint, RunRecord, snapshot_name
+from ..runs.weights import save_stepper
 from ..settings import Round
-from ..stepper import Stepper
-from ..weights import save_stepper
-from .checkpoint import Checkpoint, Standing
-from .data import Validation
+from ..stepper.stepper import Stepper
+from ..training_data import Validation
+from .checkpoint import Checkpoint, TrainerState
+from .process_group import ProcessGroup
 from .schedule import Schedule, falls_on
-from .team import Team
 
-MOST_SETBACKS = 6
+MOST_RESTARTS = 6
 REPORT_INTERVAL = 0.25  # seconds
 
 
@@ -38,7 +38,7 @@ class _Trouble(Enum):
 def with_best(record: RunRecord, stepper: Stepper, validation: Validation) -> RunRecord:
     return replace(
         record,
-        blueprint=stepper.blueprint,
+        config=stepper.config,
         parameter_count=sum(parameter.numel() for parameter in stepper.parameters()),
         validation_rmse=validation.rmse,
         earliest_validation_rmse=validation.earliest_rmse,
@@ -51,22 +51,22 @@ class Loop:
         self,
         path: Callable[[str], Path],
         recipe: Recipe,
-        standing: Standing,
+        state: TrainerState,
         schedule: Schedule,
-        team: Team,
+        group: ProcessGroup,
         report: Reporter,
     ) -> None:
         """`path` says where to write a file of the run, given its name."""
-        self.path, self.recipe, self.standing = path, recipe, standing
-        self.schedule, self.team, self.report = schedule, team, report
+        self.path, self.recipe, self.state = path, recipe, state
+        self.schedule, self.group, self.report = schedule, group, report
         self.loss: nn.Module = recipe
-        if team.size > 1:
+        if group.size > 1:
             self.loss = nn.parallel.DistributedDataParallel(recipe, find_unused_parameters=True)
         self._reported = -math.inf
 
     def run(self) -> RunRecord:
         good = self._checkpoint()
-        while (index := len(self.standing.record.rounds)) < self.schedule.rounds:
+        while (index := len(self.state.record.rounds)) < self.schedule.rounds:
             try:
                 steps, loss = self._updates(index)
             except _Diverged:
@@ -82,27 +82,27 @@ class Loop:
             self.recipe.optimizer.zero_grad()
             good.restore_weights(self.recipe.stepper)
             good.restore_optimizer(self.recipe.optimizer)
-        return self.standing.record
+        return self.state.record
 
     def _updates(self, index: int) -> tuple[int, float | None]:
         if replay := self.recipe.settings.replay:
-            setbacks = max(self.standing.setbacks, replay[index].setbacks)
-            self.standing = replace(
-                self.standing, setbacks=setbacks, batch=self.standing.batch or replay[index].batch
-            )
-        recipe, schedule, standing = self.recipe, self.schedule, self.standing
-        seed, progress = (recipe.settings.seed, index, standing.setbacks), schedule.progress(index)
+            restarts = max(self.state.restarts, replay[index].restarts)
+            self.state = replace(self.state, restarts=restarts, batch=self.state.batch or replay[index].batch)
+        recipe, schedule, state = self.recipe, self.schedule, self.state
+        seed, progress = (recipe.settings.seed, index, state.restarts), schedule.progress(index)
         torch.manual_seed(hash(seed))
-        recipe.batch = standing.batch or recipe.batch
+        recipe.batch = state.batch or recipe.batch
         earlier = [
-            (schedule.progress(i), p.loss) for i, p in enumerate(standing.record.curve) if p.loss is not None
+            (schedule.progress(i), p.loss) for i, p in enumerate(state.record.curve) if p.loss is not None
         ]
-        recipe.train().begin_round(progress, seed, self.team.places(recipe.batch), self.team.agree(earlier))
-        deadline, before, losses = schedule.deadline(index), standing.record.steps, list[float]()
-        while self.team.agree(schedule.goes_on(index, len(losses), deadline)):
+        recipe.train().begin_round(
+            progress, seed, self.group.rows(recipe.batch), self.group.broadcast(earlier)
+        )
+        deadline, before, losses = schedule.deadline(index), state.record.steps, list[float]()
+        while self.group.broadcast(schedule.goes_on(index, len(losses), deadline)):
             step = before + len(losses)
-            for group in recipe.optimizer.param_groups:
-                group["lr"] = recipe.learning_rate(progress, step) / 2**standing.setbacks
+            for options in recipe.optimizer.param_groups:
+                options["lr"] = recipe.learning_rate(progress, step) / 2**state.restarts
             recipe.optimizer.zero_grad()
             loss = self.loss()
             loss.backward()
@@ -122,22 +122,22 @@ class Loop:
 
     def _retreat(self, trouble: _Trouble) -> None:
         if trouble is _Trouble.DIVERGED:
-            self.standing = replace(self.standing, setbacks=self.standing.setbacks + 1)
-            if self.standing.setbacks > MOST_SETBACKS:
+            self.state = replace(self.state, restarts=self.state.restarts + 1)
+            if self.state.restarts > MOST_RESTARTS:
                 raise SurrogateError(
-                    f"Training diverged {MOST_SETBACKS} times.",
+                    f"Training diverged {MOST_RESTARTS} times.",
                     "Train again with a lower --learning-rate and --force.",
                 )
             self.report(Note("The loss was not finite: back to the last good state, at half the rate.", True))
-        elif self.recipe.batch == 1 or self.team.size > 1:
+        elif self.recipe.batch == 1 or self.group.size > 1:
             raise SurrogateError(
                 f"The GPU ran out of memory with a batch of {self.recipe.batch}.",
                 "Lower --batch, use --size small, or thin the grid.",
             )
         else:
-            self.standing = replace(self.standing, batch=self.recipe.batch // 2)
+            self.state = replace(self.state, batch=self.recipe.batch // 2)
             self.report(
-                Note(f"The GPU ran out of memory: going on with a batch of {self.standing.batch}.", True)
+                Note(f"The GPU ran out of memory: going on with a batch of {self.state.batch}.", True)
             )
 
     def _show(self, index: int, step: int, losses: list[float]) -> None:
@@ -150,37 +150,40 @@ class Loop:
 
     def _scores(self) -> str:
         """The best validation RMSE of the model in training, and of the baseline while that is ahead."""
-        record, training = self.standing.record, self.standing.blueprint
+        record, training = self.state.record, self.state.config
         seen = [point.validation for point in record.curve if point.validation is not None]
         scores = {training.label: min(seen)} if seen else {}
-        if record.blueprint and record.validation_rmse is not None:
-            scores[record.blueprint.label] = record.validation_rmse
+        if record.config and record.validation_rmse is not None:
+            scores[record.config.label] = record.validation_rmse
         listed = ", ".join(f"{label} {rmse:.3g}" for label, rmse in scores.items())
         return listed and f"; validation RMSE: {listed}"
 
     def _close_round(self, index: int, steps: int, loss: float | None) -> None:
-        validates, step = self.team.agree(self.schedule.validates(index)), self.standing.record.steps + steps
-        rmse = self._validate(step) if validates and self.team.leads else None
-        if self.team.leads and falls_on(index, self.schedule.rounds, self.recipe.settings.snapshots):
+        validates, step = (
+            self.group.broadcast(self.schedule.validates(index)),
+            self.state.record.steps + steps,
+        )
+        rmse = self._validate(step) if validates and self.group.is_main else None
+        if self.group.is_main and falls_on(index, self.schedule.rounds, self.recipe.settings.snapshots):
             save_stepper(self.path(snapshot_name(step)), self.recipe.stepper)
-        record = self.standing.record
+        record = self.state.record
         record = replace(
             record,
-            rounds=(*record.rounds, Round(steps, validates, self.standing.setbacks, self.standing.batch)),
+            rounds=(*record.rounds, Round(steps, validates, self.state.restarts, self.state.batch)),
             curve=(*record.curve, CurvePoint(step, loss, rmse)),
             seconds=self.schedule.elapsed,
         )
-        self.standing = replace(self.standing, record=record)
+        self.state = replace(self.state, record=record)
 
     def _validate(self, step: int) -> float:
         began, stepper = self.schedule.elapsed, self.recipe.stepper
         validation = self.recipe.data.validate(stepper)
-        merit, best = self.recipe.merit(validation), self.standing.best_merit
-        if best is None or merit < best:
+        metric, best = self.recipe.selection_metric(validation), self.state.best_metric
+        if best is None or metric < best:
             save_stepper(self.path(WEIGHTS), stepper)
-            record = with_best(self.standing.record, stepper, validation)
-            self.standing = replace(
-                self.standing, record=record, best_merit=merit if math.isfinite(merit) else None
+            record = with_best(self.state.record, stepper, validation)
+            self.state = replace(
+                self.state, record=record, best_metric=metric if math.isfinite(metric) else None
             )
         self.report(Measurement("validation", step, validation.rmse))
         self.report(Preview(validation.truth, validation.prediction, f"step {len(validation.by_step)}"))
@@ -188,8 +191,8 @@ class Loop:
         return validation.rmse
 
     def _checkpoint(self) -> Checkpoint:
-        checkpoint = Checkpoint.of(self.standing, self.recipe.stepper, self.recipe.optimizer)
-        if self.team.leads:
+        checkpoint = Checkpoint.of(self.state, self.recipe.stepper, self.recipe.optimizer)
+        if self.group.is_main:
             checkpoint.write(self.path(CHECKPOINT))
-            write_record(self.path(RECORD), self.standing.record)
+            write_record(self.path(RECORD), self.state.record)
         return checkpoint

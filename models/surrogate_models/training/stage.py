@@ -9,31 +9,31 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from surrogate_fields.artifacts import Work
-from surrogate_fields.dataset import Dataset, open_dataset
-from surrogate_fields.errors import BadInput
-from surrogate_fields.events import Note, Preview, Progress, Reporter, silent
-from surrogate_fields.records import package_versions, write_record
-from surrogate_fields.storage import default_folder
+from surrogate_common.artifacts import Work
+from surrogate_common.errors import BadInput
+from surrogate_common.events import Note, Preview, Progress, Reporter, silent
+from surrogate_common.records import package_versions, write_record
+from surrogate_common.storage import default_folder
+from surrogate_fields.dataset.folder import Dataset
+from surrogate_fields.opening import open_dataset
 
-from ..blueprint import Blueprint
+from ..config import ModelConfig
 from ..devices import choose_device, describe
-from ..discovery.survey import Survey
-from ..loading import Run, load_run
+from ..identification.stage import Identification
 from ..networks import build_network, register
 from ..networks.spec import NetworkSpec
 from ..recipes import RECIPES
-from ..results import CORE_ALONE, PERSISTENCE
-from ..run_artifact import RunArtifact, model_checksum
-from ..runs import CHECKPOINT, CORE, RECORD, WEIGHTS, RunRecord, read_run
+from ..runs.artifact import RunArtifact, model_checksum
+from ..runs.loading import Run, load_run
+from ..runs.record import CHECKPOINT, CORE, CORE_ALONE, PERSISTENCE, RECORD, WEIGHTS, RunRecord, read_run
+from ..runs.weights import save_stepper
 from ..settings import TrainSettings
-from ..stepper import Stepper
-from ..weights import save_stepper
+from ..stepper.stepper import Stepper
+from ..training_data import TrainingData, Validation
 from . import schedule
-from .checkpoint import Checkpoint, Standing
-from .data import TrainingData, Validation
+from .checkpoint import Checkpoint, TrainerState
 from .loop import Loop, with_best
-from .team import Team, joined
+from .process_group import ProcessGroup, join_process_group
 
 WORTH_ITS_COST = 0.97  # a network must bring the baseline's error below this share of it
 
@@ -56,8 +56,8 @@ def train(
     dataset = open_dataset(dataset)
     folder = Path(out) if out else default_folder(dataset.problem.name) / "run"
     artifact = RunArtifact(folder)
-    with joined(settings.device) as team, ExitStack() as stack:
-        report = report if team.leads else silent
+    with join_process_group(settings.device) as group, ExitStack() as stack:
+        report = report if group.is_main else silent
         device = choose_device(settings.device, report)
         data = TrainingData(dataset, settings, device)
         record = RunRecord(
@@ -68,17 +68,17 @@ def train(
             versions=package_versions("torch", "numpy"),
             device=describe(device),
             threads=torch.get_num_threads(),
-            processes=team.size,
+            processes=group.size,
             problem=dataset.problem,
             training_simulations=len(data.simulations),
             validation_simulations=sum(len(cases.truth) for cases in data.validation_cases),
         )
         work = None
-        if team.leads:
+        if group.is_main:
             stack.enter_context(artifact.locked())
             names = (WEIGHTS, CORE, CHECKPOINT)
             work = stack.enter_context(artifact.writing(artifact.made_from(dataset, settings), names, force))
-        place, finished = team.agree(work and (work.folder, _begin(work, record))) or (folder, False)
+        place, finished = group.broadcast(work and (work.folder, _begin(work, record))) or (folder, False)
         if finished:
             report(Note(f"{folder} is already trained."))
         else:
@@ -88,11 +88,11 @@ def train(
                 else ""
             )
             report(Note(f"Training on {len(data.simulations)} simulations with the {record.device}{why}."))
-            _train(place, work.path if work else place.joinpath, record, data, team, began, report)
+            _train(place, work.path if work else place.joinpath, record, data, group, began, report)
         if work:
             (work.folder / CHECKPOINT).unlink(missing_ok=True)
             work.finish()
-        team.agree(True)
+        group.broadcast(True)
     return load_run(folder)
 
 
@@ -109,7 +109,7 @@ def _train(
     path: Callable[[str], Path],
     record: RunRecord,
     data: TrainingData,
-    team: Team,
+    group: ProcessGroup,
     began: float,
     report: Reporter,
 ) -> None:
@@ -117,18 +117,18 @@ def _train(
     settings, checkpoint = record.settings, None
     stepper: Stepper | None
     torch.manual_seed(settings.seed)
-    if team.agree((folder / CHECKPOINT).exists()):
+    if group.broadcast((folder / CHECKPOINT).exists()):
         checkpoint = Checkpoint.read(folder / CHECKPOINT)
-        standing = _resumed(checkpoint.standing, record)
-        stepper = Stepper(standing.blueprint)
+        state = _resumed(checkpoint.state, record)
+        stepper = Stepper(state.config)
         checkpoint.restore_weights(stepper)
-        record, began = standing.record, began - standing.record.seconds
+        record, began = state.record, began - state.record.seconds
         report(Note(f"Going on from step {record.steps:,}."))
     else:
         report(Progress("Training", 0, 1, "studying the data"))
-        stepper, record, to_beat = _design(path, record, data, team, report)
+        stepper, record, to_beat = _design(path, record, data, group, report)
         if stepper is not None:
-            standing = Standing(record, stepper.blueprint, to_beat)
+            state = TrainerState(record, stepper.config, to_beat)
 
     if stepper is not None:
         recipe = RECIPES[settings.recipe](stepper.to(data.device), data, settings)
@@ -136,28 +136,28 @@ def _train(
             checkpoint.restore_optimizer(recipe.optimizer)
         if settings.compile and stepper.learned:
             stepper.learned.network.compile()
-        record = Loop(path, recipe, standing, schedule.Schedule(settings, recipe, began), team, report).run()
-        if finding := _shortfall(record, stepper.blueprint):
+        record = Loop(path, recipe, state, schedule.Schedule(settings, recipe, began), group, report).run()
+        if finding := _shortfall(record, stepper.config):
             report(Note(finding, warning=True))
             record = replace(record, findings=(*record.findings, finding))
-    label = record.blueprint.label if record.blueprint else ""
+    label = record.config.label if record.config else ""
     report(Progress("Training", 1, 1, f"validation RMSE: {label} {record.validation_rmse or 0:.3g}"))
-    if team.leads:
+    if group.is_main:
         write_record(path(RECORD), replace(record, complete=True, seconds=schedule.clock() - began))
 
 
-def _resumed(standing: Standing, now: RunRecord) -> Standing:
+def _resumed(state: TrainerState, now: RunRecord) -> TrainerState:
     """The dataset and a network's file may have moved since, and the format may be newer."""
-    plan = standing.blueprint.network
+    plan = state.config.network
     if plan and now.settings.model and plan.model != now.settings.model:
         register(now.settings.model, plan.model)
-    record = replace(standing.record, dataset=now.dataset, format_version=now.format_version)
-    return replace(standing, record=record)
+    record = replace(state.record, dataset=now.dataset, format_version=now.format_version)
+    return replace(state, record=record)
 
 
-def _shortfall(record: RunRecord, trained: Blueprint) -> str | None:
+def _shortfall(record: RunRecord, trained: ModelConfig) -> str | None:
     """What to say if the network did not earn its place."""
-    kept = record.blueprint
+    kept = record.config
     if kept and kept.network is None:
         return (
             f"{trained.label} did not beat {kept.label} on validation, so the model is {kept.label} alone. "
@@ -175,38 +175,38 @@ def _shortfall(record: RunRecord, trained: Blueprint) -> str | None:
 
 
 def _design(
-    path: Callable[[str], Path], record: RunRecord, data: TrainingData, team: Team, report: Reporter
+    path: Callable[[str], Path], record: RunRecord, data: TrainingData, group: ProcessGroup, report: Reporter
 ) -> tuple[Stepper | None, RunRecord, float | None]:
     """The stepper to train, and the selection metric to beat. Until it does, the run holds a baseline."""
     settings, recipe = record.settings, RECIPES[record.settings.recipe]
-    survey = Survey(data, settings, report)
-    stepper, baselines = recipe.design(survey, settings), {PERSISTENCE: survey.persistence.rmse}
+    identified = Identification(data, settings, report)
+    stepper, baselines = recipe.design(identified, settings), {PERSISTENCE: identified.persistence.rmse}
     if stepper is not None and (learned := stepper.to(data.device).learned):
         _require_contract(learned.network, learned.spec, data.device)
-    if survey.linear_core:
-        baselines[CORE_ALONE] = survey.linear_core.validation.rmse
-        if team.leads:
-            save_stepper(path(CORE), survey.linear_core.stepper)
-    noise = tuple(survey.statistics.noise.tolist())
-    record = replace(record, findings=tuple(survey.findings), noise=noise, baselines=dict(baselines))
+    if identified.linear_core:
+        baselines[CORE_ALONE] = identified.linear_core.validation.rmse
+        if group.is_main:
+            save_stepper(path(CORE), identified.linear_core.stepper)
+    noise = tuple(identified.statistics.noise.tolist())
+    record = replace(record, findings=tuple(identified.findings), noise=noise, baselines=dict(baselines))
     # A model that the user named is what they get, however it does: comparisons depend on that.
-    candidates = _baselines(survey, settings) if recipe.may_fall_back and settings.model is None else []
+    candidates = _baselines(identified, settings) if recipe.may_fall_back and settings.model is None else []
     if not candidates:
         return stepper, record, None
     baseline, validation = min(candidates, key=lambda candidate: candidate[1].selection_metric)
-    label = f"step {len(validation.by_step)}, {baseline.blueprint.label}"
+    label = f"step {len(validation.by_step)}, {baseline.config.label}"
     report(Preview(validation.truth, validation.prediction, label))
-    if team.leads:
+    if group.is_main:
         save_stepper(path(WEIGHTS), baseline)
     return stepper, with_best(record, baseline, validation), WORTH_ITS_COST * validation.selection_metric
 
 
-def _baselines(survey: Survey, settings: TrainSettings) -> list[tuple[Stepper, Validation]]:
+def _baselines(identified: Identification, settings: TrainSettings) -> list[tuple[Stepper, Validation]]:
     """Those that could be the model: one that would ignore a constant or a parameter cannot."""
-    problem, core = survey.data.problem, None if "core" in settings.without else survey.core
-    persistence = Stepper(Blueprint(problem, 1, (None,) * len(problem.fields), bounded=False))
-    found = [*([(core.stepper, core.validation)] if core else []), (persistence, survey.persistence)]
-    return [candidate for candidate in found if not candidate[0].blueprint.ignored_inputs]
+    problem, core = identified.data.problem, None if "core" in settings.without else identified.core
+    persistence = Stepper(ModelConfig(problem, 1, (None,) * len(problem.fields), bounded=False))
+    found = [*([(core.stepper, core.validation)] if core else []), (persistence, identified.persistence)]
+    return [candidate for candidate in found if not candidate[0].config.ignored_inputs]
 
 
 def require_trainable(dataset: Dataset, settings: TrainSettings) -> None:

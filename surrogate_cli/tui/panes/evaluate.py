@@ -7,17 +7,18 @@ from typing import ClassVar
 from zipfile import BadZipFile
 
 import numpy as np
-from surrogate_fields.arrays import Array
+from surrogate_common.arrays import Array
 from surrogate_fields.colours import ColourScale
-from surrogate_models.results import MODEL, PERSISTENCE, Evaluation, SplitScores
+from surrogate_models.evaluation.results import Evaluation, SplitScores
+from surrogate_models.runs.record import MODEL, PERSISTENCE
+from surrogate_pipeline.reports.tables import BRIEF, number, score_table
+from surrogate_pipeline.workspace import RunEntry, as_fault
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from ...report.tables import BRIEF, number, score_table
 from .. import tasks
 from ..proposal import Proposal, move_to
-from ..shelf import RunEntry, as_fault
 from ..widgets.chart import BASELINES, COLOURS, Chart, Curve, numbered
 from ..widgets.deck import Deck
 from ..widgets.picture import Panel, compared

@@ -5,8 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
+from surrogate_common.errors import SurrogateError
+from surrogate_common.text import printable
 from surrogate_export.record import Export
-from surrogate_fields.errors import SurrogateError
+from surrogate_pipeline.reports.tables import duration, number
 from surrogate_runtime.card import ModelCard
 from textual import work
 from textual.app import ComposeResult
@@ -15,8 +17,6 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from ...report.tables import duration, number
-from ...terminal import printable
 from .. import tasks
 from ..jobs import Job
 from ..proposal import Proposal, move_to

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
+from surrogate_pipeline.workspace import RunEntry
 from textual import events, on
 from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal, Vertical
@@ -12,7 +13,6 @@ from textual.widget import Widget
 from textual.widgets import Tabs
 
 from ..proposal import Proposal, move_to
-from ..shelf import RunEntry
 from ..widgets.deck import Deck
 from ..widgets.form import Form
 from ..widgets.player import Player

@@ -6,20 +6,20 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from surrogate_common.errors import BadInput, SurrogateError
+from surrogate_common.options import arguments_for
 from surrogate_fields.colours import ColourMap, ColourScale
-from surrogate_fields.errors import BadInput, SurrogateError
-from surrogate_fields.options import arguments_for
+from surrogate_fields.dataset.simulation import Simulation
 from surrogate_fields.problem import GIVEN_FRAMES
-from surrogate_fields.simulation import Simulation
+from surrogate_pipeline.reports.tables import number
 from surrogate_runtime.card import ModelCard
-from surrogate_runtime.guard import Verdict
+from surrogate_runtime.guard.verdicts import Verdict
 from surrogate_runtime.settings import RolloutSettings
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from ...report.tables import number
 from ..live_rollout import Begun, Shot, Shots, roll_out
 from ..proposal import Proposal, move_to
 from ..widgets.chart import GREY, Chart, Curve, numbered
@@ -76,13 +76,13 @@ class RolloutPane(Pane):
             self.workspace.dataset,
             self.workspace.run,
         )
-        if not (dataset and split in dataset.splits and run and run.record and run.record.blueprint):
+        if not (dataset and split in dataset.splits and run and run.record and run.record.config):
             return None
         if not 0 <= index < (count := len(dataset[split])):
             raise BadInput(f"{split} has no simulation {index}.", f"Give a number from 0 to {count - 1}.")
         start = dataset[split][index]
         return start, replace(
-            settings, after=min(max(GIVEN_FRAMES, run.record.blueprint.history), start.frames) - 1
+            settings, after=min(max(GIVEN_FRAMES, run.record.config.history), start.frames) - 1
         )
 
     def propose(self) -> Proposal:
@@ -177,7 +177,7 @@ class RolloutPane(Pane):
             return
         if scores := [shot.rmse for shot in self.shots if shot.rmse is not None]:
             yield plain(f"RMSE against the truth: {number(float(np.sqrt(np.mean(np.square(scores)))))}.")
-        if verdict.misfit is None or verdict.unusual:
+        if verdict.residual is None or verdict.unusual:
             yield plain("The error to expect is unknown for an unusual or untested start.", MUTED)
         elif (expected := card.validation.error_at(self.steps[-1])) is not None:
             yield plain(f"On validation data: {number(expected)}.", MUTED)

@@ -5,21 +5,21 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from surrogate_fields.errors import BadInput
-from surrogate_fields.events import Event, Measurement, Note, Preview, Progress
-from surrogate_fields.options import arguments_for
-from surrogate_models.run_artifact import network_of
-from surrogate_models.runs import RunRecord
+from surrogate_common.errors import BadInput
+from surrogate_common.events import Event, Measurement, Note, Preview, Progress
+from surrogate_common.options import arguments_for
+from surrogate_models.runs.artifact import network_of
+from surrogate_models.runs.record import RunRecord
 from surrogate_models.settings import DEFAULT_MINUTES, NETWORKS, TrainSettings
+from surrogate_pipeline.reports.tables import duration, number
+from surrogate_pipeline.workspace import RunEntry
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical, VerticalScroll
 from textual.widgets import Static
 
-from ...report.tables import duration, number
 from .. import tasks
 from ..pace import Pace
 from ..proposal import Proposal, move_to
-from ..shelf import RunEntry
 from ..widgets.chart import BASELINES, Chart, Curve
 from ..widgets.deck import Deck
 from ..widgets.entries import entries_of
@@ -139,7 +139,7 @@ class TrainPane(Pane):
         self.curves["validation"] = [(p.step, p.validation) for p in points if p.validation is not None]
         self.said = [str(run.fault)] if run and run.fault else list(record.findings if record else ())
         self.figures.clear()
-        if record and record.blueprint:
+        if record and record.config:
             self.figures.set(STEP, f"{record.steps:,}")
             self.figures.set(SPEED, number(record.steps / (record.seconds or 1)))
             self.figures.set(LEFT, "done" if record.complete else "stopped")
@@ -200,7 +200,7 @@ class TrainPane(Pane):
         ]
         self.loss.show([Curve("", loss)], "Drawn as the model trains.")
         self.validation.show([Curve("network", validation), *levels], "Drawn after each validation rollout.")
-        if self.record and self.record.blueprint:
+        if self.record and self.record.config:
             self.figures.set(BEST, number(self.record.validation_rmse))
 
 

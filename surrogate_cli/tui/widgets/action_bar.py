@@ -1,7 +1,7 @@
 """The one button, with what it will do or how it is going, and the equivalent command."""
 
-from surrogate_fields.errors import SurrogateError
-from surrogate_fields.events import Progress
+from surrogate_common.errors import SurrogateError
+from surrogate_common.events import Progress
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, VerticalGroup
 from textual.content import Content

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from surrogate_models.results import CORE_ALONE, PERSISTENCE
+from surrogate_models.runs.record import CORE_ALONE, PERSISTENCE
 from textual.app import RenderResult
 from textual.color import Color
 from textual.content import Content

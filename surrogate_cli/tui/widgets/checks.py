@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from rich.cells import cell_len
-from surrogate_fields.arrays import Array
+from surrogate_common.arrays import Array
 from surrogate_runtime.card import OPEN
 from textual.content import Content
 from textual.widget import Widget
@@ -39,7 +39,7 @@ def _gauge(value: float, low: float, high: float, width: int) -> Content:
     )
 
 
-def _trail(values: Array) -> str:
+def _sparkline(values: Array) -> str:
     heights = (values - values.min()) / (np.ptp(values) or 1) * (len(_HEIGHTS) - 1)
     return "".join(_HEIGHTS[round(height)] for height in heights)
 
@@ -71,12 +71,12 @@ class Checks(Widget):
         fixed = 4 + _NUMBER + 2 * (_NUMBER + 1) * limits
         names = min(max(map(cell_len, self.names)), max(12, width - fixed - 12))
         room = max(5, width - names - fixed)
-        trail = room // 2 if room >= 30 else 0
-        gauge = room - trail
-        picks = np.linspace(0, len(self.rows) - 1, min(len(self.rows), trail)).astype(int)
+        sparkline = room // 2 if room >= 30 else 0
+        gauge = room - sparkline
+        picks = np.linspace(0, len(self.rows) - 1, min(len(self.rows), sparkline)).astype(int)
         past = np.array([*(self.rows[pick] for pick in picks), self.rows[-1]], float).T
         middle = f"{'low':>{_NUMBER}} {'':{gauge}} {'high':<{_NUMBER}}" if limits else f"{'limits':^{gauge}}"
-        drawn = [plain(f"  {'':{names}} {'now':>{_NUMBER}} {middle}{'so far' * bool(trail)}", MUTED)]
+        drawn = [plain(f"  {'':{names}} {'now':>{_NUMBER}} {middle}{'so far' * bool(sparkline)}", MUTED)]
         for name, low, high, seen in zip(self.names, self.low, self.high, past, strict=True):
             scale = _gauge(seen[-1], low, high, gauge)
             drawn.append(
@@ -85,7 +85,7 @@ class Checks(Widget):
                     plain(name).truncate(names, ellipsis=True, pad=True),
                     (f" {_number(seen[-1]):>{_NUMBER}} ", "bold"),
                     scale if limits else scale[_NUMBER + 1 : -_NUMBER - 1],
-                    (_trail(seen[:-1]) if trail else "", "$primary 50%"),
+                    (_sparkline(seen[:-1]) if sparkline else "", "$primary 50%"),
                 )
             )
         return lines(drawn)

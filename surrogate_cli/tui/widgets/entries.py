@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from surrogate_fields.errors import BadInput
-from surrogate_fields.options import options_of
+from surrogate_common.errors import BadInput
+from surrogate_common.options import options_of
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from textwrap import wrap
 from typing import Any, ClassVar, Generic, TypeVar
 
-from surrogate_fields.errors import SurrogateError
+from surrogate_common.errors import SurrogateError
 from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType

@@ -9,7 +9,8 @@ from rich.cells import set_cell_size
 from rich.color import Color
 from rich.segment import Segment
 from rich.style import Style
-from surrogate_fields.arrays import Array
+from surrogate_common.arrays import Array
+from surrogate_common.text import printable
 from surrogate_fields.colours import LEVELS, ColourMap, ColourScale, palette
 from textual.app import RenderResult
 from textual.content import Content
@@ -17,7 +18,6 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from ...terminal import printable
 from ..words import distinct
 
 GAP = 2  # columns between panels

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from surrogate_fields.errors import SurrogateError
+from surrogate_common.errors import SurrogateError
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, Vertical

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import ClassVar
 
 from rich.text import Text
-from surrogate_models.results import MODEL
+from surrogate_common.text import printable
+from surrogate_models.runs.record import MODEL
+from surrogate_pipeline.reports.tables import duration, number
+from surrogate_pipeline.workspace import RunEntry
 from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import DataTable
 
-from ...report.tables import duration, number
-from ...terminal import printable
-from ..shelf import RunEntry
 from ..workspace import Workspace
 
 
@@ -64,9 +64,9 @@ class RunTable(Table):
 
     def _row(self, run: RunEntry, splits: list[str]) -> list[str]:
         record, cells = run.record, [self.workspace.label(run.path), run.state]
-        if not (record and record.blueprint):
+        if not (record and record.config):
             return cells + [""] * (1 + (len(splits) if self.scores else 3))
-        cells.append(record.blueprint.label + " (paper)" * (record.settings.recipe == "paper"))
+        cells.append(record.config.label + " (paper)" * (record.settings.recipe == "paper"))
         if not self.scores:
             return [*cells, f"{record.steps:,}", duration(record.seconds), number(record.validation_rmse)]
         scored = run.evaluation.splits if run.evaluation else {}

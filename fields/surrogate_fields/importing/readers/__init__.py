@@ -3,7 +3,8 @@
 import importlib
 from pathlib import Path
 
-from ...errors import BadInput
+from surrogate_common.errors import BadInput
+
 from ..contents import Contents, decoding
 
 READERS = {

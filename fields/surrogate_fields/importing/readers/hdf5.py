@@ -10,8 +10,8 @@ from typing import Any
 
 import h5py
 import numpy as np
+from surrogate_common.arrays import Array
 
-from ...arrays import Array
 from ..contents import Contents, Index, Variable, units_in
 from ..finding import NUMBER, SPLIT_WORDS, natural_key
 from .named import from_named

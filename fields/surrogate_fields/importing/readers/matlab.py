@@ -9,8 +9,8 @@ from typing import Any
 import h5py
 import numpy as np
 import scipy.io
+from surrogate_common.arrays import Array
 
-from ...arrays import Array
 from ..contents import Contents, Variable, loaded, loaded_part, require_loadable
 from .hdf5 import arrays_in
 from .named import from_named

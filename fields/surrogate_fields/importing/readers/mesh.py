@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
 
-from ...arrays import Array
-from ...errors import BadInput
 from ..contents import Index, Variable, vector_labels
 
 MOST_POINTS = 2**24

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from surrogate_common.arrays import Array
 
-from ...arrays import Array
 from ..contents import Contents, Index, Variable
 from ..finding import NUMBER, SPLIT_WORDS, natural_key
 

@@ -10,9 +10,9 @@ from typing import Any
 import h5py
 import numpy as np
 import xarray
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
 
-from ...arrays import Array
-from ...errors import BadInput
 from ...units import same_units
 from ..contents import Contents, Index, Variable, units_in
 

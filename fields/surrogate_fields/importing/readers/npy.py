@@ -10,9 +10,9 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy_format
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
 
-from ...arrays import Array
-from ...errors import BadInput
 from ...problem import Statable
 from ..contents import Contents, Index, Variable
 from . import pickle_refusal

@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from surrogate_common.arrays import Array
 
-from ...arrays import Array
 from ..contents import Contents, loaded_part, require_loadable
 from . import pickle_refusal
 from .named import from_named

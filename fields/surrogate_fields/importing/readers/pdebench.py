@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+from surrogate_common.errors import BadInput
 
-from ...errors import BadInput
 from ..contents import Contents, units_in
 from ..finding import natural_key
 from .hdf5 import stored

@@ -5,8 +5,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+from surrogate_common.errors import BadInput
 
-from ...errors import BadInput
 from ..contents import Contents
 from . import READERS, read_file
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from surrogate_common.errors import BadInput
 
-from ...errors import BadInput
 from ..contents import Contents
 from .hdf5 import stored
 

@@ -8,9 +8,9 @@ from typing import TypeAlias
 
 import meshio
 import numpy as np
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
 
-from ...arrays import Array
-from ...errors import BadInput
 from ..contents import Contents, loaded, loaded_part, require_loadable
 from .mesh import Lattice, lattice_of, require_few_points
 

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
+from surrogate_common.records import parse_record
 
-from ...arrays import Array
-from ...errors import BadInput
-from ...problem import Boundary, Problem, Statable
-from ...records import parse_record
-from ...simulation import field_axes
+from ...dataset.simulation import field_axes
+from ...grid import Boundary
+from ...problem import Problem, Statable
 from ..contents import Contents, Index, Variable, units_in
 from .hdf5 import stored, text
 

@@ -12,9 +12,9 @@ from xml.etree.ElementTree import Element
 
 import h5py
 import numpy as np
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
 
-from ...arrays import Array
-from ...errors import BadInput
 from ..contents import Contents, Variable, require_loadable
 from .mesh import Lattice, lattice_of, require_few_points
 

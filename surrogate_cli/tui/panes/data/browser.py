@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 
-from surrogate_fields.arrays import Array
+from surrogate_common.arrays import Array
+from surrogate_common.errors import SurrogateError
 from surrogate_fields.colours import ColourScale
-from surrogate_fields.dataset import Dataset
-from surrogate_fields.errors import SurrogateError
+from surrogate_fields.dataset.folder import Dataset
+from surrogate_fields.dataset.simulation import Simulation
 from surrogate_fields.problem import Problem
-from surrogate_fields.simulation import Simulation
+from surrogate_pipeline.workspace import DatasetEntry
 from textual.app import ComposeResult
 from textual.containers import Container, VerticalScroll
 from textual.widgets import Static
 
 from ...proposal import Proposal, move_to
-from ...shelf import DatasetEntry
 from ...widgets.picture import Panel
 from ...widgets.player import Film, Player
 from ...words import facts, plain, trouble

@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from rich.text import Text
-from surrogate_fields.errors import SurrogateError
+from surrogate_common.errors import SurrogateError
+from surrogate_common.options import arguments_for
+from surrogate_common.records import to_plain
+from surrogate_common.text import printable
 from surrogate_fields.importing.settings import ImportSettings
-from surrogate_fields.options import arguments_for
-from surrogate_fields.records import to_plain
 from textual import on, work
 from textual.app import ComposeResult
 from textual.containers import Container, Horizontal, HorizontalGroup, VerticalScroll
 from textual.widgets import Button, Input, Static
 
-from ....terminal import printable
 from ... import tasks
 from ...jobs import Job
 from ...proposal import Proposal

@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import ClassVar
 
+from surrogate_pipeline.workspace import DatasetEntry
 from surrogate_solvers.catalogue import SYSTEMS
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -8,7 +9,6 @@ from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from ...proposal import Proposal
-from ...shelf import DatasetEntry
 from ...words import BAD, MUTED, WARNING, plain
 from ...workspace import Workspace
 from ..pane import Pane

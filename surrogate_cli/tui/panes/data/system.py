@@ -7,9 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from surrogate_fields.errors import SurrogateError
-from surrogate_fields.options import arguments_for
-from surrogate_fields.records import to_plain
+from surrogate_common.errors import SurrogateError
+from surrogate_common.options import arguments_for
+from surrogate_common.records import to_plain
+from surrogate_pipeline.data_stage import TRAINING_SIMULATIONS
+from surrogate_pipeline.reports.tables import duration
 from surrogate_solvers.plan import Plan, estimate
 from surrogate_solvers.settings import GenerateSettings
 from surrogate_solvers.system import System
@@ -18,8 +20,6 @@ from textual.app import ComposeResult
 from textual.containers import Container, Horizontal
 from textual.widgets import Static
 
-from ....report.tables import duration
-from ....workflow_data import TRAINING_SIMULATIONS
 from ... import tasks
 from ...jobs import Job
 from ...proposal import Proposal

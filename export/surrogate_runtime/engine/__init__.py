@@ -1,0 +1,1 @@
+"""Stepping an exported file with onnxruntime."""

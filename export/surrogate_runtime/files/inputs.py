@@ -1,0 +1,134 @@
+"""Each start's constant fields and parameter values, from their options or else from the start's own file."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
+from surrogate_fields.dataset.simulation import components, reading_hdf5
+from surrogate_fields.problem import Problem
+from surrogate_fields.tables import Table, is_label_heading, read_parameters, read_table
+
+from ..card import ModelCard
+from ..guard.verdicts import Failure
+from ..settings import RolloutSettings
+from .starts import HDF5_SUFFIXES, Starts, load_array, open_starts, require_grid
+
+SAME_SETTING = 1e-5  # relative
+
+Lookup: TypeAlias = Callable[[int], Array]  # by simulation
+
+
+def open_conditions(starts: Starts, settings: RolloutSettings, card: ModelCard) -> dict[str, Lookup]:
+    """By the name of the model's input, for those that it has."""
+    conditions, problem = {}, card.problem
+    if settings.parameters and problem.parameters:
+        table = read_table(settings.parameters)
+        _require_all_used(table, settings.parameters, card)
+        _require_in_order(table, settings.parameters)
+    for kind, names, path, read in (
+        ("constants", problem.constants, settings.constants, _read_constants),
+        ("parameters", problem.parameters, settings.parameters, _read_parameters),
+    ):
+        if path and not names:
+            raise BadInput(f"This model takes no {kind}.", f"Leave out --{kind}.")
+        if path:
+            conditions[kind] = _one_or_each(*read(path, problem), path, starts)
+        elif names:
+            conditions[kind] = _stored(starts, kind, names)
+    return conditions
+
+
+def _require_all_used(table: Table, path: Path, card: ModelCard) -> None:
+    """A column that the model does not take may only repeat what it was trained with."""
+    taken = {name.casefold() for name in card.problem.parameters}
+    trained = {name.casefold(): value for name, value in card.settings.items()}
+    for name, values in zip(table.names, table.values.T, strict=True):
+        key = name.replace("/", "_").casefold()
+        if key in taken or name.casefold() in taken:
+            continue
+        if key not in trained or not np.allclose(values, trained[key], SAME_SETTING, 0):
+            fixed = f", and was trained with {name} = {trained[key]:g}" if key in trained else ""
+            raise BadInput(
+                f"{path} has a column '{name}', which would be ignored: the model takes only "
+                f"{', '.join(card.problem.parameters)}{fixed}.",
+                "Remove the column, or train on simulations in which it varies.",
+            )
+
+
+def _require_in_order(table: Table, path: Path) -> None:
+    """Starts have numbers and no names, so rows that are labelled otherwise cannot be matched to them."""
+    count = len(table.values)
+    numberings = [tuple(map(str, range(first, first + count))) for first in (0, 1)]
+    labels = {
+        h: column for h, column in table.labels.items() if is_label_heading(h) or len(set(column)) == count
+    }
+    counters = {h: column for h, column in labels.items() if all(map(str.isdecimal, column))}
+    astray = {h: c for h, c in counters.items() if tuple(str(int(cell)) for cell in c) not in numberings}
+    if count > 1 and (unmatched := astray if counters else labels):
+        heading, column = next(iter(unmatched.items()))
+        raise BadInput(
+            f"The labels under '{heading}' in {path}, such as '{column[-1]}', match no start.",
+            "Number the rows from 0 under 'sim' or, if they are in the starts' order, head it 'notes'.",
+        )
+
+
+def other_settings(starts: Starts, simulation: int, card: ModelCard) -> list[Failure]:
+    """Notices of the settings stored with a start that no training simulation had."""
+    stored = starts.simulations[simulation].settings() if starts.simulations and card.settings else {}
+    return [
+        Failure(0, f"the setting {name} is {stored[name]:g}, and was {value:g} in training")
+        for name, value in card.settings.items()
+        if not np.isclose(stored.get(name, value), value, SAME_SETTING, 0)
+    ]
+
+
+def _one_or_each(count: int, lookup: Lookup, path: Path, starts: Starts) -> Lookup:
+    if count not in (1, len(starts.lengths)):
+        raise BadInput(
+            f"{path} is for {count} simulations, and {starts.name} has {len(starts.lengths)}.",
+            "Give values for each simulation, or one set for all.",
+        )
+    return lambda simulation: lookup(simulation % count)
+
+
+def _stored(starts: Starts, kind: str, names: tuple[str, ...]) -> Lookup:
+    simulations, missing = starts.simulations or [], list(names)
+    if simulations:
+        with reading_hdf5(simulations[0].path) as file:
+            held = components(file) if kind == "constants" else file["scalars"]
+            missing = [name for name in names if name not in held]
+    if missing:
+        raise BadInput(
+            f"This model needs the {kind} {', '.join(missing)}, which {starts.name} does not hold.",
+            f"Give them with --{kind}.",
+        )
+    return lambda simulation: getattr(simulations[simulation], kind)()
+
+
+def _read_constants(path: Path, problem: Problem) -> tuple[int, Lookup]:
+    names = problem.constants
+    if path.suffix.lower() in HDF5_SUFFIXES:
+        only = replace(problem, fields=names, constants=(), tracked=None, bounds=())
+        stored = open_starts(path, only, steady=True)
+        return len(stored.lengths), lambda simulation: stored.read(simulation, 0, 1)[0]
+    shape = load_array(path).shape
+    require_grid(path, shape[-2:], problem)
+    if len(shape) > 4 or not (shape[-3:-2] == (len(names),) or (len(names) == 1 and len(shape) < 4)):
+        raise BadInput(
+            f"{path} has the shape {shape}, and the model's constants are {', '.join(names)}.",
+            f"Save it as (sim, {len(names)}, x, y), or ({len(names)}, x, y) for all simulations.",
+        )
+
+    def every() -> Array:
+        return load_array(path).reshape(-1, len(names), *problem.grid)
+
+    return len(every()), lambda simulation: np.array(every()[simulation], np.float32)
+
+
+def _read_parameters(path: Path, problem: Problem) -> tuple[int, Lookup]:
+    table = read_parameters(path, problem.parameters)
+    return len(table), lambda simulation: table[simulation]

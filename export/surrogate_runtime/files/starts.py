@@ -1,0 +1,141 @@
+"""The frames that rollouts start from, read a few at a time from .npy, our HDF5 or a dataset."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from surrogate_common.arrays import Array
+from surrogate_common.checksums import file_checksum
+from surrogate_common.errors import BadInput
+from surrogate_common.records import parse_record
+from surrogate_common.storage import require_present
+from surrogate_fields.compatibility import require_compatible
+from surrogate_fields.dataset.folder import simulations_in
+from surrogate_fields.dataset.simulation import Simulation, components, reading_hdf5
+from surrogate_fields.opening import open_dataset
+from surrogate_fields.problem import Problem, Units
+
+HDF5_SUFFIXES = (".h5", ".hdf5")
+_AXES = {3: ("time",), 4: ("sim", "time"), 5: ("sim", "time", "field")}  # and then x, y
+
+
+@dataclass(frozen=True)
+class Starts:
+    name: str
+    identity: str  # changes when the values do
+    lengths: list[int]  # frames in each simulation
+    read: Callable[[int, int, int], Array]  # simulation, start, stop -> (time, field, x, y)
+    axes: tuple[str, ...]  # that come before x and y, in a .npy of the results
+    simulations: list[Simulation] | None = None  # where the source also holds constants and parameters
+    initial: bool = False  # its simulations are known to begin at their initial conditions
+
+
+def open_starts(source: str | Path | Starts, problem: Problem, steady: bool = False) -> Starts:
+    """With `steady`, the frames are of fields that do not change, so their time step is no matter."""
+    if isinstance(source, Starts):
+        return source
+    path = Path(source)
+    if path.is_dir():
+        dataset, name = open_dataset(path), f"the test split of {path}"
+        _require_fit(dataset.files("test")[0], problem, steady)
+        return replace(
+            _from_hdf5(dataset.files("test"), name, dataset.checksum("test"), problem), initial=True
+        )
+    require_present(path, "Give --from a .npy or HDF5 file, or a dataset.")
+    identity = file_checksum(path)[:16]
+    if path.suffix.lower() in HDF5_SUFFIXES:
+        _require_fit(path, problem, steady)
+        return _from_hdf5([path], str(path), identity, problem)
+    # Mapping the file anew for each read lets its pages go, so that memory stays constant.
+    return _from_array(lambda: load_array(path), str(path), identity, problem)
+
+
+def starts_from(values: Array, name: str, problem: Problem) -> Starts:
+    """Frames in memory, shaped as a .npy of starts would be."""
+    digest = hashlib.sha256(values.tobytes()).hexdigest()[:16]
+    return _from_array(lambda: values, name, f"{name}, {digest}", problem)
+
+
+def load_array(path: Path) -> Array:
+    try:
+        values: Array = np.lib.format.open_memmap(path, "r")
+    except ValueError as error:
+        raise BadInput(
+            f"{path} is not a whole .npy file of numbers ({error}).",
+            "Save it with numpy.save. Other formats go through `surrogate import` first.",
+        ) from error
+    if values.dtype.kind not in "fiub":
+        raise BadInput(f"{path} holds {values.dtype} values.", "Save real numbers.")
+    return values
+
+
+def require_grid(name: object, grid: tuple[int, ...], problem: Problem) -> None:
+    if grid != problem.grid:
+        found, wanted = (" x ".join(map(str, sides)) for sides in (grid, problem.grid))
+        raise BadInput(
+            f"{name} has a grid of {found}, and the model's is {wanted}.",
+            "Swap its last two axes." if grid[::-1] == problem.grid else "Give frames on the model's grid.",
+        )
+
+
+def _from_array(load: Callable[[], Array], name: str, identity: str, problem: Problem) -> Starts:
+    shape, fields = load().shape, len(problem.fields)
+    axes = _AXES.get(len(shape), ())
+    sizes = dict(zip(axes, shape, strict=False))
+    if not axes or sizes.get("field", 1) != fields or not math.prod(shape):
+        expected = f"(sim, time, {fields}, x, y)" if fields > 1 else "(sim, time, x, y)"
+        raise BadInput(
+            f"{name} has the shape {shape}, and the model predicts {', '.join(problem.fields)}.",
+            f"Save it as {expected}, with at least one simulation and frame.",
+        )
+    require_grid(name, shape[-2:], problem)
+
+    @np.errstate(over="ignore")
+    def read(simulation: int, start: int, stop: int) -> Array:
+        frames = load()[simulation] if "sim" in axes else load()
+        return np.array(frames[start:stop], np.float32).reshape(-1, fields, *problem.grid)
+
+    return Starts(name, identity, [sizes["time"]] * sizes.get("sim", 1), read, axes)
+
+
+def _from_hdf5(files: list[Path], name: str, identity: str, problem: Problem) -> Starts:
+    found = [simulation for path in files for simulation in simulations_in(path, problem)]
+    axes = _AXES[4 if len(problem.fields) == 1 else 5]
+    return Starts(name, identity, [s.frames for s in found], lambda i, a, b: found[i].read(a, b), axes, found)
+
+
+def _require_fit(path: Path, problem: Problem, steady: bool) -> None:
+    with reading_hdf5(path) as file:
+        if "t0_fields" not in file:
+            raise BadInput(
+                f"{path} is not laid out as a dataset's files are.", "Convert it with `surrogate import`."
+            )
+        stored, dimensions = components(file), file["dimensions"]
+        grid = tuple(dimensions[axis].shape[-1] for axis in dimensions.attrs["spatial_dims"])
+        if missing := [name for name in problem.fields if name not in stored]:
+            raise BadInput(
+                f"The model predicts {', '.join(missing)}, and {path} holds {', '.join(stored)}.",
+                "Give frames of the model's own system; a .npy file needs no names.",
+            )
+        require_grid(path, grid, problem)
+        stated = _as_stated(file, problem, steady, path)
+    require_compatible(problem, stated, path)
+
+
+def _as_stated(file: Any, problem: Problem, steady: bool, path: Path) -> Problem:
+    """What a file says of its steps, boundaries and units. Its own times count, as it may hold every Nth."""
+    dimensions = file["dimensions"]
+    time, x, y = (
+        np.diff(np.atleast_2d(dimensions[axis][()])[0, :2].astype(np.float64))
+        for axis in ("time", *dimensions.attrs["spatial_dims"])
+    )
+    if "surrogate_problem" in file.attrs:
+        stated = parse_record(file.attrs["surrogate_problem"], Problem, path)
+    else:
+        spacing = abs(float(x[0])), abs(float(y[0]))
+        stated = replace(problem, spacing=spacing, units=Units(), stated=("frame_time", "spacing"))
+    return replace(stated, frame_time=problem.frame_time if steady or not time.size else float(time[0]))

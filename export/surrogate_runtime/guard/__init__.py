@@ -1,0 +1,1 @@
+"""Judging a rollout without the truth: the checks, their limits and the verdicts."""

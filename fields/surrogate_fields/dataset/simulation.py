@@ -1,0 +1,123 @@
+"""One simulation in an HDF5 file of The Well's layout, read lazily."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
+
+from ..inputs import Inputs, input_names
+from ..problem import Problem
+
+WHOLE = (slice(None), slice(None))
+
+
+@contextmanager
+def reading_hdf5(path: Path) -> Iterator[Any]:
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            yield file
+    except (OSError, KeyError) as error:
+        raise BadInput(
+            f"{path} cannot be read ({error}).", "Check that it is whole; copy, generate or import it again."
+        ) from error
+
+
+def components(file: Any) -> dict[str, tuple[Any, tuple[int, ...]]]:
+    """Every scalar field by name, as its array and its index on the trailing axes (`velocity_x`, say)."""
+    found = {}
+    for rank in range(3):
+        group = file.get(f"t{rank}_fields")
+        for name, index in product(
+            group.attrs["field_names"] if group else (), product(range(2), repeat=rank)
+        ):
+            suffix = "_" + "".join("xy"[i] for i in index) if rank else ""
+            found[(name.decode() if isinstance(name, bytes) else name) + suffix] = (group[name], index)
+    return found
+
+
+def field_axes(array: Any, rank: int) -> tuple[str, ...]:
+    """A field's axes before its components. One that it does not vary along is left out, or has length 1."""
+    flags = array.attrs
+    outer = [axis for axis, flag in (("sim", "sample_varying"), ("time", "time_varying")) if flags[flag]]
+    if array.ndim - rank - len(outer) == 2:
+        return (*outer, "x", "y")
+    return (*outer, *(axis for axis, varies in zip("xy", flags["dim_varying"], strict=True) if varies))
+
+
+@dataclass(frozen=True)
+class Simulation:
+    problem: Problem
+    path: Path
+    row: int  # which of the file's trajectories
+    frames: int
+    unchecked: bool = False  # another program wrote the file, so it may hold NaN
+
+    def read(self, start: int = 0, stop: int | None = None, region: tuple[slice, slice] = WHOLE) -> Array:
+        """Frames as float32 (time, field, x, y)."""
+        return self._stack(self.problem.fields, slice(start, stop), region)
+
+    def constants(self) -> Array:
+        """Constant input fields as float32 (constant, x, y)."""
+        if not self.problem.constants:
+            return np.zeros((0, *self.problem.grid), np.float32)
+        first: Array = self._stack(self.problem.constants, slice(0, 1), WHOLE)[0]
+        return first
+
+    def parameters(self) -> Array:
+        """This simulation's parameter values as float32 (parameter,)."""
+        if not self.problem.parameters:
+            return np.zeros(0, np.float32)
+        with reading_hdf5(self.path) as file:
+            scalars = [file["scalars"][name] for name in self.problem.parameters]
+            values = [s[self.row] if s.attrs.get("sample_varying") else s[()] for s in scalars]
+        return np.array([np.ravel(value)[0] for value in values], np.float32)
+
+    def inputs(self) -> Inputs[Array]:
+        """What every step of this simulation is given besides its frames."""
+        return Inputs(**{name: getattr(self, name)() for name in input_names(self.problem).present()})
+
+    def settings(self) -> dict[str, float]:
+        """The other numbers stored with it, such as the settings that its solver ran with."""
+        with reading_hdf5(self.path) as file:
+            scalars = {
+                name: s for name, s in file.get("scalars", {}).items() if name not in self.problem.parameters
+            }
+            values = {
+                name: np.ravel(s[self.row] if s.attrs.get("sample_varying") else s[()])
+                for name, s in scalars.items()
+                if s.dtype.kind in "fiu" and not s.attrs.get("time_varying")
+            }
+        return {name: float(one[0]) for name, one in values.items() if one.size == 1 and np.isfinite(one[0])}
+
+    def _stack(self, names: tuple[str, ...], times: slice, region: tuple[slice, slice]) -> Array:
+        extents = (self.frames, *self.problem.grid)
+        time, x, y = (len(range(n)[part]) for n, part in zip(extents, (times, *region), strict=True))
+        sizes = {"time": time, "x": x, "y": y}
+        wanted = {"sim": slice(self.row, self.row + 1), "time": times, "x": region[0], "y": region[1]}
+        stacked = np.empty((time, len(names), x, y), np.float32)
+        with reading_hdf5(self.path) as file:
+            stored = components(file)
+            for channel, name in enumerate(names):
+                array, component = stored[name]
+                axes = field_axes(array, len(component))
+                lengths = dict(zip(axes, array.shape, strict=False))
+                index = (wanted[axis] if lengths[axis] > 1 else slice(1) for axis in axes)
+                shape = [size if lengths.get(axis, 1) > 1 else 1 for axis, size in sizes.items()]
+                stacked[:, channel] = array[(*index, *component)].reshape(shape)
+        if self.unchecked and not np.isfinite(stacked).all():
+            frame, channel, *point = np.argwhere(~np.isfinite(stacked))[0].tolist()
+            x, y = (range(n)[part][i] for n, part, i in zip(self.problem.grid, region, point, strict=True))
+            raise BadInput(
+                f"'{names[channel]}' is {stacked[frame, channel, *point]} at frame "
+                f"{range(self.frames)[times][frame]}, point ({x}, {y}) of simulation {self.row} "
+                f"of {self.path}.",
+                "Mend it, or move that file out of the folder.",
+            )
+        return stacked

@@ -1,0 +1,106 @@
+"""Which parts a stepper has. With its weights, this is all that is needed to build it again."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from surrogate_fields.problem import Problem
+
+from .settings import DEFAULT_MODEL
+
+Law: TypeAlias = Literal["constant", "linear"] | None  # how a field's mean goes in time
+
+
+@dataclass(frozen=True)
+class Symmetry:
+    """Flip along `flips` (0 is x, 1 is y), perhaps swap x and y, and multiply each field by its sign."""
+
+    flips: tuple[int, ...]
+    swap: bool
+    signs: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class MemoryKernelConfig:
+    """How a memory_kernel of past frames ages."""
+
+    decay: float  # rate, a frame
+    diffusivity: float  # in cells squared a frame
+
+
+@dataclass(frozen=True)
+class LinearCoreConfig:
+    """A linear recurrence for each mode, with weights that are polynomials of `degree` in the conditions."""
+
+    degree: int = 0
+    kind: Literal["linear"] = "linear"
+
+
+CoreConfig: TypeAlias = LinearCoreConfig  # one for each entry of `cores.CORES`
+
+
+@dataclass(frozen=True)
+class NetworkConfig:
+    model: str
+    size: Literal["small", "paper"]
+    width: int = 16
+    # How values reach the network: by the training statistics, by each window's own amplitude, or to [-1, 1].
+    scaling: Literal["fixed", "amplitude", "range"] = "fixed"
+    memory_kernel: MemoryKernelConfig | None = None  # the memory carried from step to step
+    potential: bool = False  # it also sees the gradient of each field's inverse Laplacian
+    mean_pattern: bool = False  # it also sees the pattern that all simulations share
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the network is known to see only a cell's neighbours, and never its position."""
+        return (self.model, self.size) == (DEFAULT_MODEL, "small")
+
+    @property
+    def name(self) -> str:
+        return self.model.replace("\\", "/").rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    problem: Problem
+    history: int
+    laws: tuple[Law, ...]
+    bounded: bool = True  # the problem's declared bounds are imposed
+    core: CoreConfig | None = None
+    network: NetworkConfig | None = None
+    symmetries: tuple[Symmetry, ...] = ()  # generators, which training draws from
+    shifts: tuple[int, ...] = ()  # the axes along which training shifts frames
+
+    @property
+    def growing(self) -> list[int]:
+        """Fields whose mean is linear in time."""
+        return [index for index, law in enumerate(self.laws) if law == "linear"]
+
+    @property
+    def conditions(self) -> int:
+        """Numbers that describe a whole window: parameters, then relative growth rates."""
+        return len(self.problem.parameters) + len(self.growing)
+
+    @property
+    def scheduled(self) -> bool:
+        """Whether the core's weights follow a growth rate that it reads from the frames."""
+        return bool(self.core and self.core.degree and self.growing)
+
+    @property
+    def extrapolates(self) -> bool:
+        """Whether it can mean anything far outside the training range. A network on a fixed scale cannot."""
+        return not self.network or self.network.scaling != "fixed" or bool(self.growing)
+
+    @property
+    def ignored_inputs(self) -> tuple[str, ...]:
+        """The constants and parameters that cannot change a prediction."""
+        if self.network:
+            return ()
+        return self.problem.constants + (() if self.core and self.core.degree else self.problem.parameters)
+
+    @property
+    def label(self) -> str:
+        """What makes the predictions."""
+        core = "scheduled core" if self.scheduled else "linear core"
+        parts = [core] * (self.core is not None)
+        parts += [self.network.name] if self.network else []
+        return " + ".join(parts) or "persistence"

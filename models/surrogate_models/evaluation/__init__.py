@@ -1,0 +1,1 @@
+"""Scoring a run's rollouts beside the baselines."""

@@ -1,0 +1,145 @@
+"""The linear core in closed form: least squares for each mode, tuned by validation rollouts."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from ..config import LinearCoreConfig, ModelConfig
+from ..cores.linear import LinearCore, powers
+from ..scaling import Scaling
+from ..stepper.stepper import Stepper
+from ..training_data import Clip, TrainingData, Validation
+from ..transforms import Modes, multiplier
+from .stability import allowed_growth, condition_terms, growth_factors
+from .statistics import windows_of
+
+T = TypeVar("T")
+
+RIDGES = (1e-12, 1e-10, 1e-8, 1e-6, 1e-4, 1e-2)
+GRAM_ENTRIES = 2**23  # 134 MB; larger problems get a shorter history, or no core
+AS_GOOD = 1.05  # a simpler core within this factor of the best is preferred
+PRICE_OF_STABILITY = 1.5
+EXACT = 2e-6  # and so is one that is down to float32 rounding
+
+
+@dataclass(frozen=True)
+class FittedCore:
+    stepper: Stepper
+    validation: Validation
+
+
+def _normal_equations(config: ModelConfig, scaling: Scaling, clips: list[Clip], degree: int) -> Tensor:
+    """Inner products, for each mode, among the regressors (term, slot) and then the targets."""
+    modes, history = Modes(config.problem).double(), config.history
+    total: Tensor | int = 0
+    for clip in clips:
+        parts = modes.analyse((clip.frames.double() - scaling.centre) / scaling.std)
+        spectra = torch.complex(parts[:, :, 0], parts[:, :, 1]).flatten(2).permute(2, 1, 0).contiguous()
+        spectra /= spectra[1:].abs().square().mean().sqrt().clamp_min(1e-30)  # simulations count equally
+        backward = -spectra.diff(dim=-1)  # (mode, field, time)
+        count = len(clip.frames) - history
+        differences = [backward[..., lag : lag + count] for lag in range(history - 1)]
+        columns = [torch.cat([*differences, spectra[..., history - 1 : -1]], 1)]
+        if degree:
+            conditions = scaling(*windows_of(clip, history)).conditions
+            columns += [columns[0] * term for term in powers(conditions.double(), degree).T]
+        table = torch.cat([*columns, -backward[..., history - 1 :]], 1)
+        total = total + table.conj() @ table.mT
+    assert isinstance(total, Tensor)
+    return total
+
+
+def fit_core(
+    config: ModelConfig,
+    scaling: Scaling,
+    data: TrainingData,
+    clips: list[Clip],
+    histories: range,
+    scheduled: bool,
+) -> tuple[FittedCore | None, FittedCore | None]:
+    """The simplest core that does about as well as any, and the same among those that are strictly linear.
+
+    A core whose weights follow a growth rate that it reads from the frames is not.
+    """
+    fields, modes = len(config.problem.fields), math.prod(Modes(config.problem).shape)
+    affordable = int(math.sqrt(GRAM_ENTRIES / modes)) // fields - 1
+    longest = min(histories[-1], affordable)
+    if longest < histories[0]:
+        return None, None
+    highest = (
+        min(2, (affordable // longest - 1) // config.conditions) if scheduled and config.conditions else 0
+    )
+    gram = _normal_equations(replace(config, history=longest), scaling, clips, highest)
+
+    def solve(history: int, degree: int, ridge: float, which: Tensor | slice = slice(None)) -> Tensor:
+        """Weights as (mode, term * slot, field)."""
+        terms = torch.arange(1 + degree * config.conditions)[:, None]
+        used = (
+            terms * longest * fields + torch.arange((longest - history) * fields, longest * fields)
+        ).ravel()
+        rows = gram[which][:, used]
+        left, right = rows[:, :, used], rows[:, :, -fields:]
+        diagonal = left.diagonal(dim1=1, dim2=2)
+        diagonal += ridge * diagonal.real.sum(1, keepdim=True) + 1e-30
+        return torch.linalg.solve(left, right).contiguous()  # type: ignore[no-any-return]
+
+    def build(history: int, degree: int, solution: Tensor) -> Stepper:
+        stepper = Stepper(replace(config, history=history, core=LinearCoreConfig(degree)))
+        assert isinstance(stepper.core, LinearCore)
+        shape = (-1, history * fields, fields, *stepper.core.modes.shape)
+        stepper.core.weights[:] = multiplier(solution.permute(1, 2, 0).reshape(shape))
+        stepper.scaling.load_state_dict(scaling.state_dict())
+        return stepper.to(data.device)
+
+    def validated(stepper: Stepper) -> FittedCore:
+        return FittedCore(stepper, data.validate(stepper))
+
+    @cache
+    def error(history: int, degree: int, ridge: float) -> float:
+        return data.protocol_rmse(build(history, degree, solve(history, degree, ridge)))
+
+    @cache
+    def fitted(history: int, degree: int, ridge: float) -> FittedCore:
+        return validated(build(history, degree, solve(history, degree, ridge)))
+
+    def stabilised(history: int, degree: int, ridge: float) -> FittedCore:
+        """Modes that the data barely excites may fit as growing ones; they get a stronger ridge."""
+        solution, terms = solve(history, degree, ridge), condition_terms(scaling, degree)
+        factors = growth_factors(solution, terms)
+        energy = gram.diagonal(dim1=1, dim2=2)[:, -fields:].real.sum(1)
+        allowed = allowed_growth(factors, energy)
+        growing, stronger = (factors > allowed).any(0).nonzero().ravel(), ridge
+        while len(growing) and (stronger := 10 * stronger) < 1e4:
+            solution[growing] = solve(history, degree, stronger, growing)
+            growing = growing[(growth_factors(solution[growing], terms) > allowed).any(0)]
+        steady, plain = validated(build(history, degree, solution)), fitted(history, degree, ridge)
+        limit = PRICE_OF_STABILITY * plain.validation.selection_metric + EXACT
+        return steady if steady.validation.selection_metric <= limit else plain
+
+    def best(degrees: range) -> FittedCore:
+        degree = _simplest(degrees, lambda degree: error(longest, degree, 1e-8))
+        ridge = _simplest(RIDGES[::-1], lambda ridge: error(longest, degree, ridge))
+        history = _simplest(
+            range(histories[0], longest + 1),
+            lambda history: fitted(history, degree, ridge).validation.selection_metric,
+        )
+        return stabilised(history, degree, ridge)
+
+    # Weights of degree 0 would ignore the parameters.
+    core = best(range(min(highest, len(config.problem.parameters), 1), highest + 1))
+    return core, best(range(1)) if core.stepper.config.scheduled else core
+
+
+def _simplest(candidates: Sequence[T], error: Callable[[T], float]) -> T:
+    """The first candidate that does about as well as any."""
+    errors: list[float] = []
+    for candidate in candidates:
+        errors.append(error(candidate))
+        if errors[-1] <= EXACT:
+            break
+    return next(c for c, found in zip(candidates, errors, strict=False) if found <= AS_GOOD * min(errors))

@@ -1,0 +1,41 @@
+"""How the default recipe's unroll and learning rate go over the budget."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+SWITCH = 0.5  # the progress at which the one-step error decides how training goes on
+LARGE_ERROR = 0.01  # of a field's spread
+
+
+@dataclass(frozen=True)
+class Curriculum:
+    unrolls: tuple[tuple[float, int], ...]  # the progress at which each length of unroll begins
+    decay_share: float  # of the budget, at its end
+    decay_power: float
+    full_precision_from: float = 1.0  # progress
+
+    def unroll(self, progress: float) -> int:
+        return max(stage for stage in self.unrolls if stage[0] <= progress)[1]
+
+    def rate(self, progress: float) -> float:
+        """As a share of the peak."""
+        return float(min(1, (1 - progress) / self.decay_share) ** self.decay_power)
+
+
+# Where a step can be learnt closely, rollouts go wrong by its bias, which many small updates remove.
+# bfloat16's rounding is such a bias, so the last of them do without it.
+POLISH = Curriculum(((0.0, 1), (0.65, 4)), 0.9, 2.5, full_precision_from=0.75)
+# Where it cannot, they go wrong by instability, which only long unrolls at a high rate cure.
+STEADY = Curriculum(((0.0, 1), (SWITCH, 4), (0.8, 8)), 0.8, 1)
+# A core integrates whatever is added to it, so only long unrolls show what a correction is worth.
+ON_A_CORE = Curriculum(((0.0, 8), (0.5, 24)), 0.8, 1)
+
+
+def choose_curriculum(on_a_core: bool, progress: float, errors: Sequence[tuple[float, float]]) -> Curriculum:
+    """`errors` are the earlier rounds' losses as a share of a field's spread, each after its progress."""
+    if on_a_core:
+        return ON_A_CORE
+    one_step = [error for reached, error in errors if reached < SWITCH][-3:]
+    if progress >= SWITCH and one_step and sum(one_step) / len(one_step) > LARGE_ERROR:
+        return STEADY
+    return POLISH

@@ -1,0 +1,1 @@
+"""Run folders: their records, their weights, and opening them."""

@@ -1,0 +1,96 @@
+"""Run folders and their records, readable without torch."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from surrogate_common.artifacts import Artifact
+from surrogate_common.errors import BadInput
+from surrogate_common.records import read_record
+from surrogate_common.storage import WORK_FOLDER
+from surrogate_fields.problem import Problem
+
+from ..config import ModelConfig
+from ..settings import Round, TrainSettings
+from .migration import migrate_record
+
+FORMAT_VERSION = 2
+RECORD = "run.json"
+WEIGHTS = "weights.safetensors"  # the best so far, with its config
+CORE = "core.safetensors"  # the linear core alone, which every table shows
+CHECKPOINT = "checkpoint.safetensors"  # where training goes on from; removed at the end
+SNAPSHOTS = "snapshots"
+# The rows of every table of scores.
+MODEL, CORE_ALONE, PERSISTENCE = "surrogate", "linear core alone", "persistence"
+SCHEDULED_CORE = "scheduled core alone"
+FUTURE_SCALING = "surrogate, scaled by future frames"
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    step: int
+    loss: float | None  # None where it was not finite
+    validation: float | None = None
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    settings: TrainSettings
+    dataset: str  # relative to the run folder, so that the two can move together
+    dataset_checksum: str  # of the training and validation values
+    model_checksum: str | None  # of the user's own network file
+    versions: dict[str, str]
+    device: str
+    threads: int
+    processes: int = 1
+    problem: Problem | None = None  # of the dataset; format 1 has it only in the config
+    config: ModelConfig | None = None  # of the best stepper so far
+    findings: tuple[str, ...] = ()
+    noise: tuple[float, ...] = ()  # standard deviation of each field's noise, in physical units
+    parameter_count: int = 0
+    training_simulations: int = 0
+    validation_simulations: int = 0
+    validation_rmse: float | None = None
+    earliest_validation_rmse: float | None = None  # from frame 0, given as few frames as the model reads
+    validation_rmse_by_step: tuple[float | None, ...] = ()
+    baselines: dict[str, float | None] = field(default_factory=dict)  # their validation RMSE
+    rounds: tuple[Round, ...] = ()
+    curve: tuple[CurvePoint, ...] = ()
+    seconds: float = 0.0
+    complete: bool = False
+    format_version: int = FORMAT_VERSION
+
+    @property
+    def steps(self) -> int:
+        return sum(stretch.steps for stretch in self.rounds)
+
+    @property
+    def snapshots(self) -> dict[int, str]:
+        """The names that its snapshots can have, by training step."""
+        return {point.step: snapshot_name(point.step) for point in self.curve if self.settings.snapshots}
+
+
+def snapshot_name(step: int) -> str:
+    return f"{SNAPSHOTS}/{step:09d}.safetensors"
+
+
+def read_run(folder: Path) -> RunRecord:
+    return read_record(folder / RECORD, RunRecord, FORMAT_VERSION, migrate_record)
+
+
+def list_runs(work: Path = WORK_FOLDER) -> list[Path]:
+    """Run folders under `work`, the latest first."""
+    records = [*work.glob(f"*/{RECORD}"), *work.glob(f"*/*/{RECORD}")]
+    return [path.parent for path in sorted(records, key=lambda path: -path.stat().st_mtime)]
+
+
+def find_run(path: str | Path | None) -> Path:
+    """The run folder at `path` or just inside it; the latest under the work folder if `path` is None."""
+    if path is None:
+        if not (runs := list_runs()):
+            raise BadInput(f"There is no run under {WORK_FOLDER}.", "Train one, or name a run folder.")
+        path = runs[0]
+    for folder in (Path(path), Path(path) / "run"):
+        Artifact(folder / RECORD).settle()
+        if (folder / RECORD).is_file():
+            return folder
+    raise BadInput(f"{path} is not a run folder.", "Name a folder that `surrogate train` wrote.")

@@ -1,0 +1,1 @@
+"""One time step, constraints(core + network), and the parts around the network."""

@@ -1,0 +1,61 @@
+"""The one module that training unrolls, evaluation rolls out and export writes."""
+
+from typing import NamedTuple
+
+import torch
+from surrogate_fields.inputs import NO_INPUTS, Inputs
+from torch import Tensor, nn
+
+from ..config import ModelConfig
+from ..cores import CORES
+from ..scaling import Scaling
+from .constraints import Constraints
+from .learned import Learned, RangeScaled, Residual
+
+
+class Step(NamedTuple):
+    next_history: Tensor  # (batch, L, field, x, y); its last frame is the new one
+    next_memory: Tensor | None
+    correction: Tensor  # (batch, field): how far the constraints moved the new frame, in physical units
+
+
+class Stepper(nn.Module):
+    """Maps a window of frames to the next window, in physical units. With no parts it is persistence."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.problem, self.history, self.laws = config.problem, config.history, config.laws
+        self.scaling = Scaling(config)
+        self.core = CORES[config.core.kind](config) if config.core else None
+        self.learned: Learned | None = None
+        if plan := config.network:
+            self.learned = (RangeScaled if plan.scaling == "range" else Residual)(config, plan)
+        self.constraints = Constraints(config)
+
+    @property
+    def memory_shape(self) -> tuple[int, ...] | None:
+        """Of the state that is carried between steps, for one simulation. At most one part has any."""
+        return next((p.memory_shape for p in (self.core, self.learned) if p and p.memory_shape), None)
+
+    @property
+    def device(self) -> torch.device:
+        return self.scaling.centre.device
+
+    def forward(
+        self,
+        history: Tensor,
+        memory: Tensor | None = None,
+        inputs: Inputs[Tensor] = NO_INPUTS,
+        mean_pattern: Tensor | None = None,
+    ) -> Step:
+        """Training passes `mean_pattern` when it has turned or shifted the frames."""
+        window = self.scaling(history, inputs)
+        increment, memory = self.core(window, memory) if self.core else (None, memory)
+        if self.learned:
+            learned, memory = self.learned(window, memory, mean_pattern)
+            increment = learned if increment is None else increment + learned
+        increment = torch.zeros_like(history[:, -1]) if increment is None else increment * self.scaling.std
+        frame, correction = self.constraints(history, increment, history.shape[-2:] == self.problem.grid)
+        following = frame[:, None] if self.history == 1 else torch.cat([history[:, 1:], frame[:, None]], 1)
+        return Step(following, memory, correction)

@@ -1,0 +1,166 @@
+"""The simulations that a run learns from, and those that it is judged on."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from surrogate_common.arrays import Array
+from surrogate_common.errors import BadInput
+from surrogate_fields.dataset.folder import Dataset
+from surrogate_fields.dataset.simulation import Simulation
+from surrogate_fields.fill_values import find_fill_value
+from surrogate_fields.inputs import Inputs
+from surrogate_fields.problem import PREDICTED_FRAMES
+from surrogate_fields.scores import mean_by_step
+from surrogate_fields.start_kinds import protocol_start
+from torch import Tensor
+
+from .rollout import Cases, cases_of, mean_rmse
+from .settings import TrainSettings
+from .stepper.stepper import Stepper
+
+RESIDENT_BYTES = 500e6  # more than this stays on disk, unless a GPU has room for it
+SAMPLE_VALUES = 2**24
+VALIDATION_VALUES = 2**23
+# On a large grid, validation rollouts are cut short before their number is.
+FEWEST_VALIDATIONS, FEWEST_VALIDATION_STEPS = 8, 24
+
+
+class Clip(NamedTuple):
+    """A run of frames from one simulation, on the CPU."""
+
+    frames: Tensor  # (time, field, x, y)
+    inputs: Inputs[Tensor]
+
+
+@dataclass(frozen=True)
+class Validation:
+    rmse: float  # by the paper's protocol, as is `by_step`
+    earliest_rmse: float  # from a simulation's first frames, as few as the model reads
+    selection_metric: float  # what models are chosen by; lower is better
+    by_step: Array
+    truth: Array  # the last frame of the first simulation
+    prediction: Array
+
+
+class TrainingData:
+    def __init__(self, dataset: Dataset, settings: TrainSettings, device: torch.device) -> None:
+        self.problem, self.device = dataset.problem, device
+        self.simulations = dataset["train"][: settings.first_simulations]
+        self.lengths = [min(s.frames, settings.first_frames or s.frames) for s in self.simulations]
+        if len(self.simulations) < (settings.first_simulations or 0):
+            raise BadInput(
+                f"There are {len(self.simulations)} training simulations, not {settings.first_simulations}.",
+                "Ask for fewer, or generate more.",
+            )
+        held_out = dataset["valid"]
+        shortest = min(*self.lengths, *(s.frames for s in held_out))
+        if shortest <= (settings.history or 1):
+            raise BadInput(
+                f"A simulation has {shortest} frames, too few to predict one from {settings.history or 1}.",
+                "Use longer simulations, or a shorter --history.",
+            )
+        self.longest_history = min(protocol_start(min(s.frames for s in held_out)).given, shortest - 1)
+
+        self.frame_values = len(self.problem.fields) * self.problem.grid[0] * self.problem.grid[1]
+        room = torch.cuda.mem_get_info(device)[0] / 4 if device.type == "cuda" else RESIDENT_BYTES
+        self._resident = 4 * self.frame_values * sum(self.lengths) <= room
+        self._frames: dict[int, Tensor] = {}
+        self._inputs: dict[int, Inputs[Tensor]] = {}
+        self.parameters = torch.from_numpy(np.stack([s.parameters() for s in self.simulations]))
+
+        frames = VALIDATION_VALUES // self.frame_values
+        count = min(len(held_out), max(frames // PREDICTED_FRAMES, FEWEST_VALIDATIONS))
+        steps = min(max(frames // count, FEWEST_VALIDATION_STEPS), PREDICTED_FRAMES)
+        # Spread out, since simulations may be stored in the order of a parameter.
+        chosen = [held_out[i] for i in np.linspace(0, len(held_out) - 1, count).round().astype(int)]
+        self.validation_cases: list[Cases] = list(cases_of(chosen, settings.history or 1, steps=steps))
+        truths = (truth for cases in self.validation_cases for truth in cases.truth)
+        for simulation, truth in zip(chosen, truths, strict=True):
+            _require_data(truth, simulation)
+
+    def frames(self, index: int, start: int, stop: int) -> Tensor:
+        """Frames of one training simulation, on the device."""
+        if not self._resident:
+            return self._read(index, start, stop).to(self.device)
+        if index not in self._frames:
+            self._frames[index] = self._read(index, 0, self.lengths[index]).to(self.device)
+        return self._frames[index][start:stop]
+
+    def inputs(self, index: int) -> Inputs[Tensor]:
+        """Of one training simulation, on the CPU."""
+        if index in self._inputs:
+            return self._inputs[index]
+        inputs = self.simulations[index].inputs().map(torch.from_numpy)
+        if self._resident or not self.problem.constants:
+            self._inputs[index] = inputs
+        return inputs
+
+    def _read(self, index: int, start: int, stop: int) -> Tensor:
+        frames = self.simulations[index].read(start, stop)
+        _require_data(frames, self.simulations[index], start)
+        return torch.from_numpy(frames)
+
+    def sample(self, history: int) -> list[Clip]:
+        """A bounded share of the training data, spread over simulations and time, to study."""
+        budget = max(SAMPLE_VALUES // self.frame_values, 2 * (history + 1))
+        length = min(max(self.lengths), max(budget // min(len(self.lengths), 8), history + 5))
+        count = min(len(self.lengths), max(2, budget // length))
+        clips = []
+        for place, index in enumerate(
+            np.linspace(0, len(self.lengths) - 1, count).round().astype(int).tolist()
+        ):
+            start = max(0, self.lengths[index] - length) * place // max(1, count - 1)
+            frames = self._read(index, start, min(start + length, self.lengths[index]))
+            clips.append(Clip(frames, self.inputs(index)))
+        return clips
+
+    def protocol_rmse(self, stepper: Stepper) -> float:
+        """Half the work of `validate`, for comparing models that start alike."""
+        return mean_rmse(_squared_errors(self.validation_cases, stepper))
+
+    def validate(self, stepper: Stepper | None) -> Validation:
+        """Whole rollouts, from the paper's given frames and from the fewest; of persistence for None."""
+        squares, example = [], None
+        for cases in self.validation_cases:
+            predictions = cases.predict(stepper) if stepper else cases.persist()
+            example = example or (cases.truth[0, -1], predictions[0, -1].copy())
+            squares += cases.squared_errors(predictions)
+        assert example is not None
+        rmse, history = mean_rmse(squares), stepper.history if stepper else 1
+        earliest = [_from_the_start(cases, history) for cases in self.validation_cases]
+        the_same = all(cases.given == history for cases in self.validation_cases)
+        earliest_rmse = rmse if the_same else mean_rmse(_squared_errors(earliest, stepper))
+        # A start that is worse than persistence is refused after export, so it weighs no more than that.
+        counted = min(earliest_rmse, max(mean_rmse(_squared_errors(earliest, None)), rmse))
+        by_step = mean_by_step([np.sqrt(curve) for curve in squares])
+        metric = math.sqrt(rmse * counted) if math.isfinite(rmse) else math.inf
+        return Validation(rmse, earliest_rmse, metric, by_step, *example)
+
+
+def _require_data(frames: Array, simulation: Simulation, first: int = 0) -> None:
+    """Import checks this too, but a folder that is used in place has not been through it."""
+    found = np.argwhere(~np.isfinite(frames))[0].tolist() if not np.isfinite(frames).all() else None
+    if place := found or find_fill_value(frames):
+        frame, field, x, y = place
+        kind = "" if found else ", which marks missing data,"
+        raise BadInput(
+            f"'{simulation.problem.fields[field]}' is {frames[frame, field, x, y]:g}{kind} at frame "
+            f"{first + frame}, point ({x}, {y}) of {simulation.path}.",
+            "Mend or remove that simulation.",
+        )
+
+
+def _from_the_start(cases: Cases, given: int) -> Cases:
+    """The same number of steps, from fewer given frames."""
+    return replace(cases, truth=cases.truth[:, : cases.truth.shape[1] - cases.given + given], given=given)
+
+
+def _squared_errors(every: list[Cases], stepper: Stepper | None) -> list[Array]:
+    return [
+        by_step
+        for cases in every
+        for by_step in cases.squared_errors(cases.predict(stepper) if stepper else cases.persist())
+    ]

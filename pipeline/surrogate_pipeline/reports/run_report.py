@@ -1,0 +1,84 @@
+"""The report stage: one page about a run, from the records in its folder."""
+
+import hashlib
+from pathlib import Path
+
+from surrogate_common.artifacts import State
+from surrogate_common.errors import BadInput
+from surrogate_common.events import Note, Progress, Reporter, silent
+from surrogate_common.records import package_versions
+from surrogate_export.artifact import saved_export
+from surrogate_export.record import Export
+from surrogate_fields.dataset.folder import MANIFEST, read_manifest
+from surrogate_fields.opening import open_dataset
+from surrogate_fields.scores import HORIZON_CORRELATION
+from surrogate_models.runs.record import CORE_ALONE, MODEL, PERSISTENCE, find_run, read_run
+from surrogate_runtime.artifact import read_job
+from surrogate_runtime.results import RolloutResult
+
+from ..stages import GUARDED, REPORT, current_evaluation
+from .page import TEMPLATES, PageArtifact, write_page
+from .provenance import provenance, speed
+from .tables import field_table, score_table, start_table
+
+
+def write_report(
+    run: str | Path | None = None,
+    out: str | Path | None = None,
+    *,
+    force: bool = False,
+    report: Reporter = silent,
+) -> Path:
+    """Write a run's page, by default beside DIR/run or inside any other run folder. Evaluates if need be."""
+    folder = find_run(run)
+    path = Path(out) if out else (folder.parent if folder.name == "run" else folder) / REPORT
+    if path.is_dir():
+        raise BadInput(f"{path} is a folder.", f"Name the file, as in --out {path / REPORT}.")
+    page = PageArtifact(path)
+    page.require_free()
+    evaluation, record = current_evaluation(folder, report=report), read_run(folder)
+    export = saved_export(folder)
+    data = folder / record.dataset
+    guarded = _guarded(folder, data, export)
+    manifest = read_manifest(data) if (data / MANIFEST).is_file() else None
+    sources = (evaluation, record, export and export.checksum, guarded, manifest, package_versions())
+    made_from = {"the records": hashlib.sha256(repr(sources).encode()).hexdigest()}
+    if page.state(made_from) is State.DONE and not force:
+        report(Note(f"{path} is up to date."))
+        return path
+
+    report(Progress("Reporting", 0, 1))
+    from .figures import example_panels, split_plots, training_plots  # matplotlib
+
+    with page.rewriting(made_from) as draft:
+        write_page(
+            draft,
+            TEMPLATES / "run.html",
+            title=f"A surrogate for {evaluation.problem.name}",
+            problem=evaluation.problem,
+            record=record,
+            evaluation=evaluation,
+            export=export,
+            guarded=guarded,
+            model=MODEL,
+            baselines=(CORE_ALONE, PERSISTENCE),
+            horizon_correlation=HORIZON_CORRELATION,
+            scores=score_table(evaluation),
+            start_scores=start_table(evaluation),
+            field_scores=field_table(evaluation),
+            panels=example_panels(folder, evaluation),
+            plots={name: split_plots(split, evaluation) for name, split in evaluation.splits.items()},
+            curves=training_plots(record),
+            speed=export and speed(export),
+            provenance=provenance(record, evaluation.run_checksum, manifest, export),
+        )
+    report(Progress("Reporting", 1, 1))
+    return path
+
+
+def _guarded(run: Path, data: Path, export: Export | None) -> RolloutResult | None:
+    """The workflow's rollout under the guard, if it was of this export and this test data."""
+    if not (export and (job := read_job(run / GUARDED))):
+        return None
+    same_data = not data.exists() or job.inputs["--from"] == open_dataset(data).checksum("test")
+    return job.result if same_data and export.checksum.startswith(job.inputs["the model"]) else None

@@ -1,0 +1,157 @@
+"""A study's plots and pictures. The numbers in the docstrings are the paper's figures."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import LogNorm, Normalize
+from surrogate_common.text import printable
+from surrogate_fields.colours import ColourScale
+from surrogate_models.evaluation.results import Scores
+from surrogate_models.runs.record import MODEL, PERSISTENCE
+
+from ..reports.pictures import Panel, field_panel
+from ..reports.plots import COLOURS, GREY, Line, drawing, embed, line_plot
+from .summary import DIVERGED, Row, Run, as_text, row_of, shown
+
+MOST_LINES = len(COLOURS)
+_AXES = {
+    "first_frames": "Frames a simulation",
+    "first_simulations": "Simulations",
+    "history": "Frames of history",
+}
+
+
+def overview(rows: Sequence[Row], score: str) -> str:
+    """Runs by data, coloured by `rmse` or `spectral_similarity` (3, 6)."""
+    names = list(dict.fromkeys(row.name for row in rows))
+    columns = list(dict.fromkeys((row.data, row.split) for row in rows))
+    headings = [printable(data if split == "test" else f"{data}\n{split}") for data, split in columns]
+    values = np.full((len(names), len(columns)), np.nan)
+    margin = 0.3 + 0.075 * max(map(len, names))
+    width, height = margin + 1.15 * len(columns), 0.5 + 0.3 * len(names)
+    with drawing(width, height) as figure:
+        axes = figure.add_axes((margin / width, 0, 1 - margin / width, 1 - 0.5 / height))
+        for row in rows:
+            y, x, value = names.index(row.name), columns.index((row.data, row.split)), getattr(row, score)
+            text = row.status if value is None else shown(value) if score == "rmse" else f"{value:.4f}"
+            axes.text(x, y, text.split()[-1], ha="center", va="center")
+            values[y, x] = np.nan if value is None else min(max(value, 1e-9), DIVERGED)
+        low, high = (np.nanmin(values), np.nanmax(values)) if np.isfinite(values).any() else (1, 1)
+        # The scale runs on past the largest value, so that dark text can be read on every cell.
+        if score == "rmse":
+            axes.imshow(values, "Reds", LogNorm(low, 1.01 * high * (high / low) ** 0.7), aspect="auto")
+        else:
+            axes.imshow(values, "Blues", Normalize(low, high + 0.7 * (high - low) + 1e-4), aspect="auto")
+        axes.set_xticks(range(len(columns)), headings, fontsize=8)
+        axes.set_yticks(range(len(names)), [printable(name) for name in names])
+        axes.tick_params(length=0, labeltop=True, labelbottom=False)
+        axes.grid(False)
+        axes.set_frame_on(False)
+        return embed(figure)
+
+
+def training_curves(runs: Sequence[Run]) -> dict[str, str]:
+    """(10)"""
+    curves = [(run.legend, run.record.curve if run.record else ()) for run in runs]
+    losses = [Line(label, [p.loss for p in curve], [p.step for p in curve]) for label, curve in curves]
+    checked = [(label, [p for p in curve if p.validation is not None]) for label, curve in curves]
+    validations = [
+        Line(label, [p.validation for p in curve], [p.step for p in curve]) for label, curve in checked
+    ]
+    return {
+        "Training loss": line_plot(losses, "Update", "Loss", log_y=True),
+        "Validation rollouts": line_plot(
+            validations, "Update", "RMSE", log_y=True, within=(0, 10 * DIVERGED)
+        ),
+    }
+
+
+def rollout_curves(runs: Sequence[Run], split: str) -> dict[str, str]:
+    """Scores by step, the tracked quantity and the last spectrum (4, 5, 7, 11, 12, 21)."""
+    scored = {run.legend: (scores, COLOURS[i]) for i, run in enumerate(runs) if (scores := run.scores(split))}
+    evaluation = next(run.outcome.evaluation for run in runs if run.scores(split))
+    assert evaluation is not None
+    truth = evaluation.splits[split]
+
+    def lines(curve: Callable[[Scores], Any]) -> list[Line]:
+        return [Line(label, curve(scores), colour=colour) for label, (scores, colour) in scored.items()]
+
+    def by_step(name: str, label: str, **options: Any) -> str:
+        still = Line(PERSISTENCE, getattr(truth.rows[PERSISTENCE], name), colour=GREY, style=":")
+        return line_plot([*lines(lambda scores: getattr(scores, name)), still], "Step", label, **options)
+
+    quantity, spectrum = truth.true_example_quantity, truth.true_spectrum[0][1:]
+    size = 3 * max(abs(value or 0) for value in quantity) or math.inf
+    return {
+        "Error": by_step("rmse_by_step", "RMSE", log_y=True, within=(0, 10 * DIVERGED)),
+        "Spectral similarity": by_step("spectral_similarity_by_step", "Cosine similarity"),
+        "Spectrum of the last frame": line_plot(
+            [
+                *lines(lambda scores: scores.spectrum[0][1:]),
+                Line("truth", spectrum, colour="black", style="--"),
+            ],
+            *("Wavenumber", "Power"),
+            log_y=True,
+            within=(1e-14, 1e2),
+        ),
+        "Drift of the tracked quantity": by_step(
+            "drift_by_step", "Relative error", log_y=True, within=(1e-9, 1e2)
+        ),
+        "Tracked quantity, first simulation": line_plot(
+            [
+                *lines(lambda scores: scores.example_quantity),
+                Line("truth", quantity, colour="black", style="--"),
+            ],
+            *("Step", evaluation.quantity),
+            within=(-size, size),
+        ),
+    }
+
+
+def rollout_pictures(runs: Sequence[Run], split: str) -> Panel:
+    """The first field of the first simulation, a row for each of a few steps (4, 5, 7, 8)."""
+    predicted = {}
+    for run in runs:
+        if run.outcome.evaluation and run.scores(split):
+            with np.load(run.trial.folder / run.outcome.evaluation.examples) as examples:
+                truth, predicted[run.legend] = (
+                    examples[f"{split}/truth"][:, 0],
+                    examples[f"{split}/prediction"][:, 0],
+                )
+    steps = min(map(len, predicted.values()))
+    strips = {}
+    for back in dict.fromkeys((steps, steps // 2 + 1, 1)):
+        frames = [truth[-back], *(frames[-back] for frames in predicted.values())]
+        strips[f"step {steps + 1 - back}"] = frames, ColourScale.fitted(truth[-back])
+    return field_panel(["truth", *predicted], strips, runs[0].trial.source.problem.spacing, largest_side=128)
+
+
+def sweeps(groups: Mapping[str, Sequence[Run]], split: str) -> dict[str, str]:
+    """The error along each setting that is varied alone (9)."""
+    plots = {}
+    for key in dict.fromkeys(group[0].varied for group in groups.values() if group[0].varied):
+        assert key is not None
+        curves: dict[str, dict[Any, float | None]] = {}
+        for group in groups.values():
+            if group[0].varied in (None, key) and (value := _value_of(group[0], key)) is not None:
+                curves.setdefault(group[0].family, {})[value] = row_of(group, split, MODEL).rmse
+        lines = []
+        for family, points in list(curves.items())[:MOST_LINES]:
+            places = sorted(points)
+            x = [place if isinstance(place, int | float) else printable(as_text(place)) for place in places]
+            lines.append(Line(family, [points[place] for place in places], x, style="o-"))
+        name = _AXES.get(key, key.replace("_", " ").capitalize())
+        plots[name] = line_plot(
+            lines, name, "RMSE", log_x=key == "learning_rate", log_y=True, within=(0, 10 * DIVERGED)
+        )
+    return plots
+
+
+def _value_of(run: Run, key: str) -> Any:
+    """A setting's value, or what it came to where it was left out."""
+    source, config = run.trial.source, run.record and run.record.config
+    whole = {"first_frames": source.frames, "first_simulations": source.counts["train"]}
+    value = getattr(run.trial.variant.settings, key)
+    return (whole | {"history": config and config.history}).get(key) if value is None else value

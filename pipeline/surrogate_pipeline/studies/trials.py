@@ -1,0 +1,115 @@
+"""One run of a study: trained and scored in a worker, with its outcome kept in its folder."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from surrogate_common.artifacts import Artifact, Listing, State
+from surrogate_common.errors import BadInput, SurrogateError
+from surrogate_common.records import read_record, to_plain, write_record
+from surrogate_common.storage import default_folder
+from surrogate_fields.dataset.folder import Dataset, is_dataset
+from surrogate_fields.opening import open_dataset
+from surrogate_models.evaluation.results import Evaluation
+from surrogate_models.runs.artifact import RunArtifact
+from surrogate_models.runs.record import RECORD, RunRecord, read_run
+from surrogate_models.settings import TrainSettings
+
+from .design import Variant, short_name
+from .sources import Source
+
+OUTCOME = "evaluation-study.json"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Neither is set while a run is unfinished."""
+
+    evaluation: Evaluation | None = None
+    failure: str | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    source: Source
+    variant: Variant
+    folder: Path
+
+    @classmethod
+    def of(cls, source: Source, variant: Variant, study: Path) -> "Trial":
+        """Named by what it is, not by its place in the grid, so a longer axis keeps the finished runs."""
+        name, usual = variant.settings.model and short_name(variant.settings.model), to_plain(TrainSettings())
+        settings = to_plain(replace(variant.settings, device="auto")) | {"model": name}
+        identity = source.label, {key: value for key, value in settings.items() if value != usual[key]}
+        digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:10]
+        model = short_name(name).rpartition(":")[2]
+        return cls(
+            source,
+            variant,
+            study / "runs" / default_folder(f"{source.problem.name[:40]}-{model}-{digest}").name,
+        )
+
+    def record(self) -> RunRecord | None:
+        return read_run(self.folder) if (self.folder / RECORD).exists() else None
+
+    def outcome(self) -> Outcome:
+        return read_record(self.folder / OUTCOME, Outcome) if (self.folder / OUTCOME).exists() else Outcome()
+
+    def current_outcome(self) -> Outcome:
+        """Unfinished, if the data or the network's file has changed since it was scored."""
+        outcome = self.outcome()
+        if outcome.evaluation and is_dataset(self.source.path):
+            with suppress(BadInput):
+                dataset = open_dataset(self.source.path)
+                if self.is_scored_on(dataset) and not self.is_stale(dataset):
+                    return outcome
+            return Outcome()
+        return outcome
+
+    def is_scored_on(self, dataset: Dataset) -> bool:
+        evaluation = self.outcome().evaluation
+        return evaluation is not None and evaluation.dataset_checksum == dataset.checksum(*self.source.splits)
+
+    def is_stale(self, dataset: Dataset) -> bool:
+        """Whether it holds a model that was trained on other data, or from other code."""
+        artifact = RunArtifact(self.folder)
+        return artifact.state(artifact.made_from(dataset, self.variant.settings)) is State.STALE
+
+    def keep(self, outcome: Outcome) -> None:
+        artifact = _OutcomeArtifact(self.folder / OUTCOME, part_of=RECORD)
+        with artifact.locked(), artifact.writing({}, supersedes=True) as work:
+            write_record(work.path(), outcome)
+            work.finish()
+
+    def fail(self, cause: str) -> None:
+        self.keep(Outcome(failure=cause))
+
+
+class _OutcomeArtifact(Artifact):
+    is_record = True
+
+    def recognise(self) -> Listing | None:
+        found = self.path.is_file() and read_record(self.path, Outcome) != Outcome()
+        return Listing({}, {OUTCOME: None}, complete=True) if found else None
+
+
+def run_trial(trial: Trial) -> Trial:
+    """A stale run is trained again: the study has refused that already, unless it was forced."""
+    dataset = open_dataset(trial.source.path)
+    stale = trial.is_stale(dataset)
+    if not stale and trial.is_scored_on(dataset):  # a pre-empted task starts its list again
+        return trial
+    from surrogate_models import evaluate, train
+
+    try:
+        run = train(dataset, trial.folder, trial.variant.settings, force=stale)
+        evaluation = evaluate(run, dataset, splits=trial.source.splits, device=trial.variant.settings.device)
+    except SurrogateError as error:
+        trial.fail(error.cause)
+    except Exception as error:  # a user's network may raise anything
+        trial.fail(f"{type(error).__name__}: {error}")
+    else:
+        trial.keep(Outcome(evaluation))
+    return trial
