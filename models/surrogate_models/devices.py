@@ -3,7 +3,7 @@
 import re
 
 import torch
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import Unavailable
 from surrogate_common.events import Note, Reporter, silent
 
 
@@ -18,7 +18,7 @@ def choose_device(asked: str, report: Reporter = silent) -> torch.device:
         return torch.device("cuda", torch.cuda.current_device())
     cause, cure = obstacle
     if asked == "cuda":
-        raise BadInput(
+        raise Unavailable(
             f"--device cuda was given, but {cause}.", f"{cure} See `surrogate doctor`, or use --device cpu."
         )
     if torch.cuda.is_available():

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import InvalidOption, Unsupported, UserCodeError
 from surrogate_common.events import Note, Progress, Reporter, silent
 from surrogate_fields.dataset.simulation import Simulation
 from surrogate_fields.inputs import stack_inputs
@@ -22,9 +22,7 @@ from .runs.weights import load_stepper
 from .stepper.learned import RangeScaled
 from .stepper.stepper import Stepper
 
-_BLOCKS_CURE = (
-    "Give it a method `blocks()` that returns, by name, modules that answer (batch, channel, x, y)."
-)
+_BLOCKS_CURE = "Give it a method `blocks()` that returns, by name, modules that give (batch, channel, *grid)."
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,9 @@ def grad_cam(blocks: Mapping[str, nn.Module], loss: Callable[[], Tensor]) -> dic
 
     def keep(name: str, module: nn.Module, inputs: object, output: object) -> Tensor:
         if not isinstance(output, Tensor) or output.ndim != 4:
-            raise BadInput(f"The network's block '{name}' does not answer with four axes.", _BLOCKS_CURE)
+            raise UserCodeError(
+                f"The network's block '{name}' does not give (batch, channel, *grid).", _BLOCKS_CURE
+            )
         if not torch.is_grad_enabled():  # a step that only primes the memory
             return output
         outputs[name] = output if output.requires_grad else output.requires_grad_()
@@ -57,7 +57,7 @@ def grad_cam(blocks: Mapping[str, nn.Module], loss: Callable[[], Tensor]) -> dic
         for hook in hooks:
             hook.remove()
     if unused := blocks.keys() - outputs.keys():
-        raise BadInput(f"The network never calls its block '{min(unused)}'.", _BLOCKS_CURE)
+        raise UserCodeError(f"The network never calls its block '{min(unused)}'.", _BLOCKS_CURE)
     gradients = torch.autograd.grad(value, [outputs[name] for name in blocks], materialize_grads=True)
     return {
         name: (outputs[name].detach() * g).mean((0, 1)) for name, g in zip(blocks, gradients, strict=True)
@@ -79,14 +79,16 @@ def explain(
     record, snapshots = run.record, run.snapshots()
     training = run.dataset()["train"][: record.training_simulations]
     if not 0 <= simulation < len(training):
-        raise BadInput(f"There is no training simulation {simulation}.", f"Give 0 to {len(training) - 1}.")
+        raise InvalidOption(
+            f"There is no training simulation {simulation}.", f"Give 0 to {len(training) - 1}."
+        )
     if windows < 1:
-        raise BadInput(f"--windows cannot be {windows}.", "Give a number that is at least 1.")
+        raise InvalidOption(f"--windows cannot be {windows}.", "Give a number that is at least 1.")
     if not snapshots:
         if run.stepper.learned is None:
-            raise BadInput(f"{run.path} has no network to explain.", "Train with --model me-unet.")
+            raise Unsupported(f"{run.path} has no network to explain.", "Train with --model me-unet.")
         report(Note("This run kept only its best weights. Train with --snapshots 25 to see them develop."))
-    paper_loss = PaperLoss(torch.device("cpu")) if record.settings.recipe == "paper" else None
+    paper_loss = PaperLoss(torch.device("cpu")) if isinstance(run.stepper.learned, RangeScaled) else None
     chosen = training[simulation]
     seen = min(chosen.frames, record.settings.first_frames or chosen.frames)
     truth = torch.from_numpy(chosen.read(0, min(seen, run.stepper.history + PREDICTED_FRAMES)))
@@ -121,7 +123,7 @@ def _blocks_of(stepper: Stepper) -> Mapping[str, nn.Module]:
     assert stepper.learned is not None
     blocks = getattr(stepper.learned.network, "blocks", None)
     if not inspect.ismethod(blocks) or not (named := dict(blocks())):
-        raise BadInput("This network does not name its blocks.", _BLOCKS_CURE)
+        raise UserCodeError("This network does not name its blocks.", _BLOCKS_CURE)
     return named
 
 

@@ -90,7 +90,7 @@ def cases_of(
         batch.append(simulation)
         kind, problem = start or protocol_start(simulation.frames, history), simulation.problem
         span = kind.span(simulation.frames, steps)
-        size = len(span) * len(problem.fields) * problem.grid[0] * problem.grid[1]
+        size = len(span) * problem.frame_values
         if (
             following is None
             or following.frames != simulation.frames

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from surrogate_common.errors import BadInput, unknown_name
+from surrogate_common.errors import InvalidOption, unknown_name
 from surrogate_common.options import option, require_at_least
 
 DEFAULT_MODEL = "me-unet"
@@ -57,7 +57,9 @@ class TrainSettings:
         require_at_least(self, minutes=0.01, steps=1, history=1, seed=0, learning_rate=1e-12, batch=1)
         require_at_least(self, first_simulations=1, first_frames=3, snapshots=0)
         if self.minutes is not None and self.steps is not None:
-            raise BadInput("--minutes and --steps are two ways to set one budget.", "Give only one of them.")
+            raise InvalidOption(
+                "--minutes and --steps are two ways to set one budget.", "Give only one of them."
+            )
         if self.model is not None and self.model not in NETWORKS and ":" not in self.model:
             raise unknown_name("model", self.model, [*NETWORKS, "FILE.py:CLASS"])
         for ingredient in self.without:

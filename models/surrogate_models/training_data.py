@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import InvalidOption
 from surrogate_fields.dataset.folder import Dataset
-from surrogate_fields.dataset.simulation import Simulation
-from surrogate_fields.fill_values import find_fill_value
+from surrogate_fields.errors import InvalidData
 from surrogate_fields.inputs import Inputs
 from surrogate_fields.problem import PREDICTED_FRAMES
 from surrogate_fields.scores import mean_by_step
@@ -51,27 +50,26 @@ class TrainingData:
         self.simulations = dataset["train"][: settings.first_simulations]
         self.lengths = [min(s.frames, settings.first_frames or s.frames) for s in self.simulations]
         if len(self.simulations) < (settings.first_simulations or 0):
-            raise BadInput(
+            raise InvalidOption(
                 f"There are {len(self.simulations)} training simulations, not {settings.first_simulations}.",
                 "Ask for fewer, or generate more.",
             )
         held_out = dataset["valid"]
         shortest = min(*self.lengths, *(s.frames for s in held_out))
         if shortest <= (settings.history or 1):
-            raise BadInput(
+            raise InvalidData(
                 f"A simulation has {shortest} frames, too few to predict one from {settings.history or 1}.",
                 "Use longer simulations, or a shorter --history.",
             )
         self.longest_history = min(protocol_start(min(s.frames for s in held_out)).given, shortest - 1)
 
-        self.frame_values = len(self.problem.fields) * self.problem.grid[0] * self.problem.grid[1]
         room = torch.cuda.mem_get_info(device)[0] / 4 if device.type == "cuda" else RESIDENT_BYTES
-        self._resident = 4 * self.frame_values * sum(self.lengths) <= room
+        self._resident = 4 * self.problem.frame_values * sum(self.lengths) <= room
         self._frames: dict[int, Tensor] = {}
         self._inputs: dict[int, Inputs[Tensor]] = {}
         self.parameters = torch.from_numpy(np.stack([s.parameters() for s in self.simulations]))
 
-        frames = VALIDATION_VALUES // self.frame_values
+        frames = VALIDATION_VALUES // self.problem.frame_values
         count = min(len(held_out), max(frames // PREDICTED_FRAMES, FEWEST_VALIDATIONS))
         steps = min(max(frames // count, FEWEST_VALIDATION_STEPS), PREDICTED_FRAMES)
         # Spread out, since simulations may be stored in the order of a parameter.
@@ -79,7 +77,7 @@ class TrainingData:
         self.validation_cases: list[Cases] = list(cases_of(chosen, settings.history or 1, steps=steps))
         truths = (truth for cases in self.validation_cases for truth in cases.truth)
         for simulation, truth in zip(chosen, truths, strict=True):
-            _require_data(truth, simulation)
+            simulation.require_data(truth)
 
     def frames(self, index: int, start: int, stop: int) -> Tensor:
         """Frames of one training simulation, on the device."""
@@ -100,12 +98,12 @@ class TrainingData:
 
     def _read(self, index: int, start: int, stop: int) -> Tensor:
         frames = self.simulations[index].read(start, stop)
-        _require_data(frames, self.simulations[index], start)
+        self.simulations[index].require_data(frames, start)
         return torch.from_numpy(frames)
 
     def sample(self, history: int) -> list[Clip]:
         """A bounded share of the training data, spread over simulations and time, to study."""
-        budget = max(SAMPLE_VALUES // self.frame_values, 2 * (history + 1))
+        budget = max(SAMPLE_VALUES // self.problem.frame_values, 2 * (history + 1))
         length = min(max(self.lengths), max(budget // min(len(self.lengths), 8), history + 5))
         count = min(len(self.lengths), max(2, budget // length))
         clips = []
@@ -138,19 +136,6 @@ class TrainingData:
         by_step = mean_by_step([np.sqrt(curve) for curve in squares])
         metric = math.sqrt(rmse * counted) if math.isfinite(rmse) else math.inf
         return Validation(rmse, earliest_rmse, metric, by_step, *example)
-
-
-def _require_data(frames: Array, simulation: Simulation, first: int = 0) -> None:
-    """Import checks this too, but a folder that is used in place has not been through it."""
-    found = np.argwhere(~np.isfinite(frames))[0].tolist() if not np.isfinite(frames).all() else None
-    if place := found or find_fill_value(frames):
-        frame, field, x, y = place
-        kind = "" if found else ", which marks missing data,"
-        raise BadInput(
-            f"'{simulation.problem.fields[field]}' is {frames[frame, field, x, y]:g}{kind} at frame "
-            f"{first + frame}, point ({x}, {y}) of {simulation.path}.",
-            "Mend or remove that simulation.",
-        )
 
 
 def _from_the_start(cases: Cases, given: int) -> Cases:

@@ -3,35 +3,10 @@
 import numpy as np
 import torch
 from surrogate_common.arrays import Array
-from surrogate_fields.grid import Boundary
 from surrogate_fields.problem import Problem
+from surrogate_fields.spectral import complex_basis
+from surrogate_fields.spectral import real_basis as real_waves
 from torch import Tensor, nn
-
-
-def basis(side: int, boundary: Boundary, half: bool) -> tuple[Array, Array, Array]:
-    """Analysis (mode, cell) and synthesis (cell, mode) matrices, and wavenumbers in radians a cell."""
-    cells = np.arange(side)
-    if boundary == "wall":
-        wavenumbers = np.pi * cells / side
-        waves = np.cos(wavenumbers[:, None] * (cells + 0.5)).astype(complex)
-        paired = cells > 0
-    else:
-        wavenumbers = 2 * np.pi * (np.fft.rfftfreq(side) if half else np.fft.fftfreq(side))
-        waves = np.exp(-1j * wavenumbers[:, None] * cells)
-        paired = half & (wavenumbers > 0) & (wavenumbers < np.pi - 1e-9)
-    return waves / side, waves.conj().T * (1 + paired), wavenumbers
-
-
-def real_waves(side: int, boundary: Boundary) -> tuple[Array, Array]:
-    """Hartley waves, or cosines across walls, as rows whose squared products sum to the mean square."""
-    cells = np.arange(side)
-    if boundary == "wall":
-        wavenumbers = np.pi * cells / side
-        waves = np.cos(np.outer(wavenumbers, cells + 0.5))
-    else:
-        wavenumbers = 2 * np.pi * np.fft.fftfreq(side)
-        waves = np.cos(np.outer(wavenumbers, cells) - np.pi / 4)
-    return waves / np.linalg.norm(waves, axis=1, keepdims=True) / side**0.5, wavenumbers
 
 
 def _tensor(array: Array) -> Tensor:
@@ -48,8 +23,8 @@ class Modes(nn.Module):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__()
-        fx, gx, self.kx = basis(problem.grid[0], problem.boundaries[0], half=False)
-        fy, gy, self.ky = basis(problem.grid[1], problem.boundaries[1], half=True)
+        fx, gx, self.kx = complex_basis(problem.grid[0], problem.boundaries[0])
+        fy, gy, self.ky = complex_basis(problem.grid[1], problem.boundaries[1], half=True)
         self.shape = (len(self.kx), len(self.ky))
         # Rows alternate real and imaginary parts between the two products, so a reshape joins them.
         along_x = np.stack([np.vstack([fx.real, fx.imag]), np.vstack([-fx.imag, fx.real])], -1)
@@ -85,3 +60,6 @@ class Modes(nn.Module):
 def multiplier(symbol: Tensor) -> Tensor:
     """A complex (..., kx, ky) as the (..., 2, 1, kx, ky) that modes are multiplied by."""
     return torch.stack([symbol.real, symbol.imag], -3).unsqueeze(-3).float()
+
+
+__all__ = ["Modes", "multiplier", "real_waves"]

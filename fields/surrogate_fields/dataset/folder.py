@@ -8,7 +8,7 @@ from typing import Any
 
 from surrogate_common.artifacts import Artifact
 from surrogate_common.checksums import bulk_checksums, cached_checksums, combined
-from surrogate_common.errors import BadInput, unknown_name
+from surrogate_common.errors import NotFound, unknown_name
 from surrogate_common.records import read_record
 
 from ..problem import Problem
@@ -85,7 +85,7 @@ class Dataset:
             return split_files(self.path, split)
         expected = [self.path / simulation_name(split, index) for index in range(self.manifest.counts[split])]
         if (present := sum(path.is_file() for path in expected)) < len(expected):
-            raise BadInput(
+            raise NotFound(
                 f"{self.path} should have {len(expected)} files in '{split}', and has {present}.",
                 "Run the command that made it again.",
             )

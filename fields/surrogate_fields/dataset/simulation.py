@@ -10,8 +10,10 @@ from typing import Any
 import h5py
 import numpy as np
 from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import Unreadable
 
+from ..errors import InvalidData
+from ..fill_values import find_fill_value
 from ..inputs import Inputs, input_names
 from ..problem import Problem
 
@@ -24,7 +26,7 @@ def reading_hdf5(path: Path) -> Iterator[Any]:
         with h5py.File(path, "r", locking=False) as file:
             yield file
     except (OSError, KeyError) as error:
-        raise BadInput(
+        raise Unreadable(
             f"{path} cannot be read ({error}).", "Check that it is whole; copy, generate or import it again."
         ) from error
 
@@ -59,15 +61,15 @@ class Simulation:
     frames: int
     unchecked: bool = False  # another program wrote the file, so it may hold NaN
 
-    def read(self, start: int = 0, stop: int | None = None, region: tuple[slice, slice] = WHOLE) -> Array:
-        """Frames as float32 (time, field, x, y)."""
-        return self._stack(self.problem.fields, slice(start, stop), region)
+    def read(self, start: int = 0, stop: int | None = None) -> Array:
+        """Frames `start` to before `stop`, as float32 (time, field, *grid)."""
+        return self._stack(self.problem.fields, range(self.frames)[start:stop])
 
     def constants(self) -> Array:
-        """Constant input fields as float32 (constant, x, y)."""
+        """Constant input fields as float32 (constant, *grid)."""
         if not self.problem.constants:
             return np.zeros((0, *self.problem.grid), np.float32)
-        first: Array = self._stack(self.problem.constants, slice(0, 1), WHOLE)[0]
+        first: Array = self._stack(self.problem.constants, range(1))[0]
         return first
 
     def parameters(self) -> Array:
@@ -96,28 +98,36 @@ class Simulation:
             }
         return {name: float(one[0]) for name, one in values.items() if one.size == 1 and np.isfinite(one[0])}
 
-    def _stack(self, names: tuple[str, ...], times: slice, region: tuple[slice, slice]) -> Array:
-        extents = (self.frames, *self.problem.grid)
-        time, x, y = (len(range(n)[part]) for n, part in zip(extents, (times, *region), strict=True))
-        sizes = {"time": time, "x": x, "y": y}
-        wanted = {"sim": slice(self.row, self.row + 1), "time": times, "x": region[0], "y": region[1]}
-        stacked = np.empty((time, len(names), x, y), np.float32)
+    def require_data(self, frames: Array, first: int = 0, names: tuple[str, ...] = ()) -> None:
+        """Refuse NaN, infinity and fill values.
+
+        Args:
+            frames: (time, field, *grid), read from this simulation.
+            first: the number of their first frame.
+            names: of their fields; by default the predicted ones.
+        """
+        finite = np.isfinite(frames)
+        if place := find_fill_value(frames) if finite.all() else np.argwhere(~finite)[0].tolist():
+            frame, channel, *point = place
+            raise InvalidData(
+                f"'{(names or self.problem.fields)[channel]}' is {frames[*place]:g}"
+                f"{', which marks missing data,' * bool(finite.all())} at frame {first + frame}, "
+                f"point ({', '.join(map(str, point))}) of simulation {self.row} of {self.path}.",
+                "Mend or remove that simulation.",
+            )
+
+    def _stack(self, names: tuple[str, ...], times: range) -> Array:
+        sizes = {"time": len(times), **dict(zip(self.problem.domain.names, self.problem.grid, strict=True))}
+        wanted = {"sim": slice(self.row, self.row + 1), "time": slice(times.start, times.stop)}
+        stacked = np.empty((len(times), len(names), *self.problem.grid), np.float32)
         with reading_hdf5(self.path) as file:
             stored = components(file)
             for channel, name in enumerate(names):
                 array, component = stored[name]
-                axes = field_axes(array, len(component))
-                lengths = dict(zip(axes, array.shape, strict=False))
-                index = (wanted[axis] if lengths[axis] > 1 else slice(1) for axis in axes)
+                lengths = dict(zip(field_axes(array, len(component)), array.shape, strict=False))
+                index = (wanted.get(axis, slice(None)) if n > 1 else slice(1) for axis, n in lengths.items())
                 shape = [size if lengths.get(axis, 1) > 1 else 1 for axis, size in sizes.items()]
                 stacked[:, channel] = array[(*index, *component)].reshape(shape)
         if self.unchecked and not np.isfinite(stacked).all():
-            frame, channel, *point = np.argwhere(~np.isfinite(stacked))[0].tolist()
-            x, y = (range(n)[part][i] for n, part, i in zip(self.problem.grid, region, point, strict=True))
-            raise BadInput(
-                f"'{names[channel]}' is {stacked[frame, channel, *point]} at frame "
-                f"{range(self.frames)[times][frame]}, point ({x}, {y}) of simulation {self.row} "
-                f"of {self.path}.",
-                "Mend it, or move that file out of the folder.",
-            )
+            self.require_data(stacked, times.start, names)
         return stacked

@@ -15,7 +15,7 @@ BLOCK_VALUES = 2**21
 
 def block_frames(problem: Problem) -> int:
     """How many frames to hold in memory at a time."""
-    return max(1, BLOCK_VALUES // (len(problem.fields) * problem.grid[0] * problem.grid[1]))
+    return max(1, BLOCK_VALUES // problem.frame_values)
 
 
 def blocks_of(simulation: Simulation) -> Iterator[Array]:

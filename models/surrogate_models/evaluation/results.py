@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from surrogate_common.artifacts import Artifact
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import NotFound
 from surrogate_common.records import read_record
 from surrogate_fields.problem import Problem
 from surrogate_fields.start_kinds import StartKind
@@ -76,5 +76,5 @@ def read_evaluation(run: Path) -> Evaluation:
     """The scores of a run on its own dataset."""
     Artifact(run / EVALUATION).settle()
     if not (run / EVALUATION).is_file():
-        raise BadInput(f"{run} has not been evaluated.", "Run `surrogate evaluate` on it.")
+        raise NotFound(f"{run} has not been evaluated.", "Run `surrogate evaluate` on it.")
     return read_record(run / EVALUATION, Evaluation, FORMAT_VERSION)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import NotFound, UserCodeError
 from surrogate_common.events import Note, Progress, Reporter, silent
 from surrogate_common.records import parse_record, to_plain, write_record
 from surrogate_common.storage import committed
@@ -18,6 +18,7 @@ from surrogate_common.user_code import load_object
 from surrogate_fields.compatibility import require_compatible
 from surrogate_fields.dataset.folder import Dataset
 from surrogate_fields.dataset.simulation import Simulation
+from surrogate_fields.errors import Incompatible, InvalidData
 from surrogate_fields.opening import open_dataset
 from surrogate_fields.problem import Problem
 from surrogate_fields.scores import Quantity, RolloutScores, mean_by_step, score_rollout, tracked_quantity
@@ -52,13 +53,13 @@ def evaluate(
     _require_same_problem(run.problem, dataset)
     names = list(splits or dataset.scored_splits)
     if not names:
-        raise BadInput(f"{dataset.path} has no test or OOD simulations.", "Add some, or name another --data.")
+        raise NotFound(f"{dataset.path} has no test or OOD simulations.", "Add some, or name another --data.")
     label, measure = _quantity(quantity, run.problem)
     history, checksum = run.stepper.history, dataset.checksum(*names)
     usable = {name: [one for one in dataset[name] if one.frames > history] for name in names}
     too_short = {name: count for name in names if (count := len(dataset[name]) - len(usable[name]))}
     if not any(usable.values()):
-        raise BadInput(
+        raise InvalidData(
             f"No simulation in {', '.join(names)} has more than the {history} frames that this model reads.",
             "Evaluate on longer simulations, or train with a shorter --history.",
         )
@@ -131,7 +132,7 @@ def _score_starts(
 def _require_same_problem(trained: Problem, dataset: Dataset) -> None:
     for name in ("grid", "boundaries", "fields", "constants", "parameters"):
         if (ours := getattr(trained, name)) != (theirs := getattr(dataset.problem, name)):
-            raise BadInput(
+            raise Incompatible(
                 f"The model has {name} {ours}, and {dataset.path} has {theirs}.",
                 "Evaluate on data of the same problem, or train on this data.",
             )
@@ -147,7 +148,7 @@ def _quantity(quantity: str | Callable[[Array], float] | None, problem: Problem)
         try:
             return np.array([float(function(frame)) for frame in frames.astype(np.float64)])
         except Exception as error:
-            raise BadInput(
+            raise UserCodeError(
                 f"The quantity {quantity} failed ({error!r}).",
                 "It must take one frame shaped (field, x, y) and return one number.",
             ) from error

@@ -30,7 +30,7 @@ class Identification:
         self.clips = data.sample(settings.history or data.longest_history)
         self.statistics = measure(self.clips)
         relative_noise = self.statistics.noise / self.statistics.std
-        self.say(f"Noise: at most {relative_noise.max():.1e} of a field's spread.")
+        self.say(f"Noise: at most {relative_noise.max():.1e} of a field's standard deviation.")
 
         # One given frame is left over, so that the engine can test the model on it.
         longest = settings.history or min(data.longest_history, GIVEN_FRAMES - 1)

@@ -15,7 +15,7 @@ from ..scaling import Scaling
 from ..training_data import Clip, TrainingData
 
 TYPICAL = 0.75  # the quantile of increments that stands for them all
-LAW_TOLERANCE = 2e-5  # of a field's std: solvers conserve to rounding, or not at all
+LAW_TOLERANCE = 2e-5  # of a field's standard deviation: solvers conserve to rounding, or not at all
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Statistics:
     noise: Array  # physical units, by field
 
 
-def _centre_and_spread(blocks: list[Tensor]) -> tuple[Array, Array]:
+def _centre_and_std(blocks: list[Tensor]) -> tuple[Array, Array]:
     moments = Moments.empty(blocks[0].shape[1])
     for block in blocks:
         for frames in block.split(16):
@@ -35,7 +35,7 @@ def _centre_and_spread(blocks: list[Tensor]) -> tuple[Array, Array]:
 
 
 def measure(clips: list[Clip]) -> Statistics:
-    return Statistics(*_centre_and_spread([clip.frames for clip in clips]), _noise(clips))
+    return Statistics(*_centre_and_std([clip.frames for clip in clips]), _noise(clips))
 
 
 def _noise(clips: list[Clip]) -> Array:
@@ -78,10 +78,8 @@ def fit_scaling(scaling: Scaling, data: TrainingData, clips: list[Clip], statist
     scaling.centre[:, 0, 0] = torch.from_numpy(statistics.centre)
     scaling.std[:, 0, 0] = torch.from_numpy(statistics.std)
     if constants := [clip.inputs.constants[None] for clip in clips if clip.inputs.constants is not None]:
-        centre, spread = _centre_and_spread(constants)
-        scaling.constant_centre[:, 0, 0], scaling.constant_std[:, 0, 0] = map(
-            torch.from_numpy, (centre, spread)
-        )
+        centre, std = _centre_and_std(constants)
+        scaling.constant_centre[:, 0, 0], scaling.constant_std[:, 0, 0] = map(torch.from_numpy, (centre, std))
     low, high = data.parameters.aminmax(dim=0)
     if scaling.growing:
         growth = torch.cat([scaling.conditions(windows_of(clip, 2)[0], None) for clip in clips])  # type: ignore[misc]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import NotFound, UserCodeError
 from surrogate_common.user_code import load_object
 from torch import nn
 
@@ -42,14 +42,14 @@ def build_network(model: str, spec: NetworkSpec) -> nn.Module:
     if model not in _given:
         name = model.rpartition(":")[2]
         origin = "a class given in Python" if model.startswith(_IN_MEMORY) else "in a file that was not named"
-        raise BadInput(
+        raise NotFound(
             f"This run's network, {name}, was {origin}.",
             f"Open it with `load_run(path, model={name})`, or give --model FILE.py:{name}.",
         )
     try:
         return _given[model](spec)
     except TypeError as error:
-        raise BadInput(
+        raise UserCodeError(
             f"The network {Path(model).name} cannot be built ({error}).",
             "It must be a class or function that takes one argument, a NetworkSpec.",
         ) from error

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 SWITCH = 0.5  # the progress at which the one-step error decides how training goes on
-LARGE_ERROR = 0.01  # of a field's spread
+LARGE_ERROR = 0.01  # of a field's standard deviation
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ ON_A_CORE = Curriculum(((0.0, 8), (0.5, 24)), 0.8, 1)
 
 
 def choose_curriculum(on_a_core: bool, progress: float, errors: Sequence[tuple[float, float]]) -> Curriculum:
-    """`errors` are the earlier rounds' losses as a share of a field's spread, each after its progress."""
+    """`errors` are the earlier rounds' losses in standard deviations, each after its progress."""
     if on_a_core:
         return ON_A_CORE
     one_step = [error for reached, error in errors if reached < SWITCH][-3:]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import safetensors
 import torch
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import Unavailable, Unreadable
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -26,7 +26,7 @@ def weights_file() -> Path:
     try:
         return Path(huggingface_hub.hf_hub_download(REPOSITORY, FILE))
     except Exception as error:  # the hub and its HTTP client share no base class
-        raise BadInput(
+        raise Unavailable(
             f"The paper's recipe needs VGG-16, which could not be downloaded ({type(error).__name__}).", _CURE
         ) from error
 
@@ -58,7 +58,7 @@ class PerceptualLoss(nn.Module):
                     {name: file.get_tensor(f"features.{name}") for name in self.layers.state_dict()}
                 )
         except (OSError, RuntimeError, safetensors.SafetensorError) as error:
-            raise BadInput(f"{path} is missing, or does not hold VGG-16's weights.", _CURE) from error
+            raise Unreadable(f"{path} is missing, or does not hold VGG-16's weights.", _CURE) from error
         self.register_buffer("mean", torch.tensor(IMAGENET_MEAN)[:, None, None])
         self.register_buffer("deviation", torch.tensor(IMAGENET_DEVIATION)[:, None, None])
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from surrogate_common.artifacts import Artifact, Listing
 from surrogate_common.checksums import combined, file_checksum
-from surrogate_common.errors import BadInput, Damaged
+from surrogate_common.errors import Damaged, UserCodeError
 from surrogate_common.records import to_plain
 from surrogate_common.user_code import has_checksum, trusted_file
 from surrogate_fields.dataset.folder import Dataset
@@ -57,7 +57,7 @@ def network_of(run: Path, record: RunRecord, named: str | None = None) -> str | 
         return f"{trusted_file(recorded, checksum, cure)}:{name}"
     file, _, attribute = named.rpartition(":")
     if attribute != name or (checksum and not has_checksum(Path(file), checksum)):
-        raise BadInput(
+        raise UserCodeError(
             f"{named} is not the network that {run} was trained with, or its file has changed.",
             f"Name {Path(recorded).name or 'no --model'} as it was, or train again with --force.",
         )

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from surrogate_common.artifacts import changes
 from surrogate_common.checksums import file_checksum
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import InvalidOption, NotFound
 from surrogate_common.records import to_plain
 from surrogate_fields.dataset.folder import Dataset
+from surrogate_fields.errors import Incompatible
 from surrogate_fields.opening import open_dataset
 from surrogate_fields.problem import Problem
 
@@ -38,12 +39,12 @@ class Run:
         """The dataset that it was trained on."""
         dataset = open_dataset(os.path.relpath(self.path.resolve() / self.record.dataset))
         if not dataset.had_checksum(self.record.dataset_checksum, *LEARNT_FROM):
-            raise BadInput(
+            raise Incompatible(
                 f"The training data in {dataset.path} has changed since {self.path} was trained.",
                 "Train again with --force.",
             )
         if found := list(changes(to_plain(self.problem.physics), to_plain(dataset.problem.physics))):
-            raise BadInput(
+            raise Incompatible(
                 f"{dataset.path} has changed since {self.path} was trained ({'; '.join(found)}).",
                 "Train again with --force.",
             )
@@ -71,9 +72,9 @@ def load_run(path: str | Path | Run | None = None, model: NetworkClass | str | N
     folder = find_run(path)
     record = read_run(folder)
     if record.config is None:
-        raise BadInput(f"{folder} was stopped before it had a model.", "Run the same training command again.")
+        raise NotFound(f"{folder} was stopped before it had a model.", "Run the same training command again.")
     if model and ":" not in (record.settings.model or ""):
-        raise BadInput(f"{folder} was not trained with a network of your own.", "Leave out --model.")
+        raise InvalidOption(f"{folder} was not trained with a network of your own.", "Leave out --model.")
     if network := model if callable(model) else network_of(folder, record, model):
         register(network, record.settings.model)
     return Run(folder, record, load_stepper(folder / WEIGHTS))

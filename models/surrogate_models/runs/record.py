@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from surrogate_common.artifacts import Artifact
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import NotFound
 from surrogate_common.records import read_record
 from surrogate_common.storage import WORK_FOLDER
 from surrogate_fields.problem import Problem
@@ -87,10 +87,10 @@ def find_run(path: str | Path | None) -> Path:
     """The run folder at `path` or just inside it; the latest under the work folder if `path` is None."""
     if path is None:
         if not (runs := list_runs()):
-            raise BadInput(f"There is no run under {WORK_FOLDER}.", "Train one, or name a run folder.")
+            raise NotFound(f"There is no run under {WORK_FOLDER}.", "Train one, or name a run folder.")
         path = runs[0]
     for folder in (Path(path), Path(path) / "run"):
         Artifact(folder / RECORD).settle()
         if (folder / RECORD).is_file():
             return folder
-    raise BadInput(f"{path} is not a run folder.", "Name a folder that `surrogate train` wrote.")
+    raise NotFound(f"{path} is not a run folder.", "Name a folder that `surrogate train` wrote.")

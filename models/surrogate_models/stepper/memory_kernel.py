@@ -13,10 +13,10 @@ import numpy as np
 import torch
 from surrogate_fields.grid import Boundary
 from surrogate_fields.problem import Problem
+from surrogate_fields.spectral import complex_basis
 from torch import Tensor, nn
 
 from ..config import MemoryKernelConfig
-from ..transforms import basis
 
 # What should only fade is fed this much, so that it becomes neither denormal nor the zero of "not begun".
 TRICKLE = 1e-7
@@ -25,7 +25,7 @@ TRICKLE = 1e-7
 @lru_cache(8)
 def _blur(side: int, boundary: Boundary, diffusivity: float) -> Tensor:
     """One frame of exact diffusion along an axis, as a symmetric matrix."""
-    analysis, synthesis, wavenumbers = basis(side, boundary, half=False)
+    analysis, synthesis, wavenumbers = complex_basis(side, boundary)
     matrix = ((synthesis * np.exp(-diffusivity * wavenumbers**2)) @ analysis).real
     return torch.tensor(np.where(np.abs(matrix) > 1e-7, matrix, 0), dtype=torch.float32)
 

@@ -4,14 +4,13 @@ import numpy as np
 import torch
 from surrogate_common.arrays import Array
 from surrogate_fields.problem import Problem
+from surrogate_fields.spectral import complex_basis, real_basis
 from torch import Tensor, nn
-
-from ..transforms import basis, real_waves
 
 
 def _slope(side: int) -> Array:
     """The spectral derivative along a periodic axis, as a matrix."""
-    analysis, synthesis, wavenumbers = basis(side, "periodic", half=False)
+    analysis, synthesis, wavenumbers = complex_basis(side, "periodic")
     matrix: Array = ((synthesis * 1j * wavenumbers) @ analysis).real
     return matrix
 
@@ -30,7 +29,7 @@ class PotentialGradient(nn.Module):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__()
-        (along_x, kx), (along_y, ky) = map(real_waves, problem.grid, problem.boundaries)
+        (along_x, kx), (along_y, ky) = map(real_basis, problem.grid, problem.boundaries)
         (width, height), aspect = problem.grid, problem.spacing[0] / problem.spacing[1]
         squared = kx[:, None] ** 2 + (ky * aspect) ** 2
         squared[0, 0] = np.inf

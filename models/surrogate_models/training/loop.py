@@ -26,11 +26,7 @@ MOST_RESTARTS = 6
 REPORT_INTERVAL = 0.25  # seconds
 
 
-class _Diverged(Exception):
-    pass
-
-
-class _Trouble(Enum):
+class _Failure(Enum):
     DIVERGED = auto()
     OUT_OF_MEMORY = auto()
 
@@ -68,23 +64,22 @@ class Loop:
         good = self._checkpoint()
         while (index := len(self.state.record.rounds)) < self.schedule.rounds:
             try:
-                steps, loss = self._updates(index)
-            except _Diverged:
-                trouble = _Trouble.DIVERGED
+                outcome = self._updates(index)
             except torch.OutOfMemoryError:
-                trouble = _Trouble.OUT_OF_MEMORY
-            else:
-                self._close_round(index, steps, loss)
+                outcome = _Failure.OUT_OF_MEMORY
+            if not isinstance(outcome, _Failure):
+                self._close_round(index, outcome)
                 good = self._checkpoint()
                 continue
             # Only out here has the traceback let go of the failed update's tensors.
-            self._retreat(trouble)
+            self._restart(outcome)
             self.recipe.optimizer.zero_grad()
             good.restore_weights(self.recipe.stepper)
             good.restore_optimizer(self.recipe.optimizer)
         return self.state.record
 
-    def _updates(self, index: int) -> tuple[int, float | None]:
+    def _updates(self, index: int) -> list[float] | _Failure:
+        """One round's updates. Gives their losses."""
         if replay := self.recipe.settings.replay:
             restarts = max(self.state.restarts, replay[index].restarts)
             self.state = replace(self.state, restarts=restarts, batch=self.state.batch or replay[index].batch)
@@ -114,14 +109,14 @@ class Loop:
                         "The loss or its gradient is not finite before any update.",
                         "Check the data for huge values, and your own network for 0/0, log(0) or sqrt(0).",
                     )
-                raise _Diverged
+                return _Failure.DIVERGED
             recipe.optimizer.step()
             losses.append(loss.item())
             self._show(index, step + 1, losses)
-        return len(losses), sum(losses) / len(losses) if losses else None
+        return losses
 
-    def _retreat(self, trouble: _Trouble) -> None:
-        if trouble is _Trouble.DIVERGED:
+    def _restart(self, failure: _Failure) -> None:
+        if failure is _Failure.DIVERGED:
             self.state = replace(self.state, restarts=self.state.restarts + 1)
             if self.state.restarts > MOST_RESTARTS:
                 raise SurrogateError(
@@ -158,7 +153,8 @@ class Loop:
         listed = ", ".join(f"{label} {rmse:.3g}" for label, rmse in scores.items())
         return listed and f"; validation RMSE: {listed}"
 
-    def _close_round(self, index: int, steps: int, loss: float | None) -> None:
+    def _close_round(self, index: int, losses: list[float]) -> None:
+        steps, loss = len(losses), sum(losses) / len(losses) if losses else None
         validates, step = (
             self.group.broadcast(self.schedule.validates(index)),
             self.state.record.steps + steps,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import torch
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import InvalidOption, Unavailable
 from torch import distributed
 
 from ..devices import choose_device, cuda_obstacle
@@ -68,14 +68,16 @@ def _integer(name: str, least: int = 0, most: float = math.inf) -> int | None:
         return None
     if not (text.strip().isdecimal() and least <= int(text) <= most):
         allowed = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
-        raise BadInput(f"{name} is '{text}', but must be a whole number {allowed}.", _LAUNCH_CURE)
+        raise InvalidOption(f"{name} is '{text}', but must be a whole number {allowed}.", _LAUNCH_CURE)
     return int(text)
 
 
 def _require_rendezvous(size: int) -> None:
     # SLURM_PROCID is no substitute for RANK: a batch script has it too, and would wait for peers in vain.
     if missing := [name for name in _RENDEZVOUS_VARIABLES if not os.environ.get(name)]:
-        raise BadInput(f"WORLD_SIZE is {size}, but the environment lacks {', '.join(missing)}.", _LAUNCH_CURE)
+        raise InvalidOption(
+            f"WORLD_SIZE is {size}, but the environment lacks {', '.join(missing)}.", _LAUNCH_CURE
+        )
     _integer("RANK", most=size - 1)
     _integer("MASTER_PORT", most=65535)
 
@@ -85,16 +87,16 @@ def _local_gpu() -> int:
     if index is None:  # a scheduler may show each process only its own GPU
         index = 0 if count == 1 else _integer("SLURM_LOCALID")
     if index is None:
-        raise BadInput(
+        raise InvalidOption(
             f"This process sees {count} GPUs, and LOCAL_RANK does not say which is its own.",
             "Start the processes with torchrun, or set LOCAL_RANK in each.",
         )
     if index >= count:
-        raise BadInput(
+        raise Unavailable(
             f"This process has local rank {index}, but sees only {count} GPU(s).",
             "Start one process a GPU, or use --device cpu. If each sees only its own GPU, unset LOCAL_RANK.",
         )
     if obstacle := cuda_obstacle(index):  # falling to the CPU alone would leave the others waiting on NCCL
         cause, cure = obstacle
-        raise BadInput(f"GPU {index} cannot train with the others: {cause}.", cure)
+        raise Unavailable(f"GPU {index} cannot train with the others: {cause}.", cure)
     return index

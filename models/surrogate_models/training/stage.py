@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from surrogate_common.artifacts import Work
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import UserCodeError
 from surrogate_common.events import Note, Preview, Progress, Reporter, silent
 from surrogate_common.records import package_versions, write_record
 from surrogate_common.storage import default_folder
@@ -82,11 +82,7 @@ def train(
         if finished:
             report(Note(f"{folder} is already trained."))
         else:
-            why = (
-                ", as torch finds no GPU"
-                if settings.device == "auto" and not torch.cuda.is_available()
-                else ""
-            )
+            why = ", as torch finds no GPU" * (settings.device == "auto" and not torch.cuda.is_available())
             report(Note(f"Training on {len(data.simulations)} simulations with the {record.device}{why}."))
             _train(place, work.path if work else place.joinpath, record, data, group, began, report)
         if work:
@@ -223,7 +219,7 @@ def _require_contract(network: torch.nn.Module, spec: NetworkSpec, device: torch
     """Try the network once, so that a wrong shape is explained before the budget is spent."""
     output = network.eval()(torch.zeros(2, spec.inputs, *spec.grid, device=device))
     if output.shape != (wanted := (2, spec.outputs, *spec.grid)):
-        raise BadInput(
+        raise UserCodeError(
             f"The network answered with shape {tuple(output.shape)}, not {wanted}.",
             "It must map (batch, spec.inputs, x, y) to (batch, spec.outputs, x, y).",
         )
