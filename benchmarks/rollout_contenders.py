@@ -17,8 +17,8 @@ from surrogate_runtime.card import OPEN
 from surrogate_runtime.engine import sessions
 from surrogate_runtime.engine.ring import Ring
 from surrogate_solvers.generation import settings_of
-from surrogate_solvers.plan import Plan
-from surrogate_solvers.simulate import Run as Simulating
+from surrogate_solvers.plan import DatasetPlan
+from surrogate_solvers.simulate import SimulationRun
 
 
 class Contenders:
@@ -121,7 +121,7 @@ class Contenders:
 
 def solver(manifest):
     """One simulation, going on from round to round."""
-    plan = Plan.of(manifest.source["system"], replace(settings_of(manifest), frames=10_000))
-    frames = Simulating(plan, "test", 0).frames(plan.families["test"])
+    plan = DatasetPlan.of(manifest.source["system"], replace(settings_of(manifest), frames=10_000))
+    frames = SimulationRun(plan, "test", 0).frames(plan.families["test"])
     next(frames)
     return lambda: partial(itertools.islice, frames)

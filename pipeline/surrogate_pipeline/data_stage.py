@@ -21,7 +21,7 @@ from surrogate_fields.importing.settings import ImportSettings
 from surrogate_fields.opening import open_dataset
 from surrogate_models.runs.record import RECORD, read_run
 from surrogate_solvers import GenerateSettings, is_system
-from surrogate_solvers.plan import Plan
+from surrogate_solvers.plan import DatasetPlan
 
 from .early_checks import require_source
 from .stages import DATASET, RUN, redo_if_stale
@@ -55,7 +55,7 @@ def find_source(names: Sequence[str], options: Mapping[str, Any]) -> Source:
     if is_system(first):
         settings = settings_from(GenerateSettings, options)
         require_at_least(settings, train=1, valid=1, test=1)
-        folder = default_folder(Plan.of(first, settings).system.name)
+        folder = default_folder(DatasetPlan.of(first, settings).system.name)
         return Source("a system", (GenerateSettings,), folder, partial(_generate, first, settings))
     path, reading = Path(first).expanduser(), settings_from(ImportSettings, options)
     # A folder in The Well's layout is trained on in place, unless options ask for another reading of it.
@@ -158,7 +158,7 @@ def _generate(
             force, surrogate_solvers.generate, system, out, asked, report=report, check=check
         )
     # `generate` keeps simulations beyond those asked for, which here would leave a lower count unheeded.
-    held, wanted = dataset.manifest.counts, Plan.of(system, asked).counts
+    held, wanted = dataset.manifest.counts, DatasetPlan.of(system, asked).counts
     wanted["train"] = settings.train or held["train"]
     if held == wanted:
         return dataset

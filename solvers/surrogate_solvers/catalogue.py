@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from surrogate_common.errors import BadInput, unknown_name
+from surrogate_common.errors import NotFound, UserCodeError, unknown_name
 from surrogate_common.user_code import load_object
 
 from .paper_systems import PAPER_SYSTEMS
@@ -26,8 +26,10 @@ def find_system(name: str | Path | System) -> System:
     if not str(name).endswith(".py"):
         return _BY_ANY_NAME[str(name).strip().lower()]
     if not Path(name).is_file():
-        raise BadInput(f"{name} does not exist.", "Give the path of a Python file that defines SYSTEM.")
+        raise NotFound(f"{name} does not exist.", "Give the path of a Python file that defines SYSTEM.")
     system = load_object(f"{name}:SYSTEM")
     if not isinstance(system, System):
-        raise BadInput(f"SYSTEM in {name} is not a System.", "Build it with surrogate_solvers.System(...).")
+        raise UserCodeError(
+            f"SYSTEM in {name} is not a System.", "Build it with surrogate_solvers.System(...)."
+        )
     return system

@@ -24,6 +24,7 @@ DENSITY_FLOOR = 1e-3  # of the highest density
 
 
 def loop(values: Values, centre: Array) -> Array:
+    """The state (4, x, y) of one circular loop around `centre`."""
     x, y = shapes.offsets(values, centre)
     distance = np.sqrt(x[:, None] ** 2 + y**2)
     density = shapes.gaussian(distance - values["radius"], values["width"]) * _peak(values)
@@ -32,6 +33,7 @@ def loop(values: Values, centre: Array) -> Array:
 
 
 def line(values: Values, normal: int, position: float, direction: int) -> Array:
+    """The state (4, x, y) of one straight line, which travels along the axis `normal` in `direction` (±1)."""
     state = np.zeros((4, values["mesh"], values["mesh"]))
     state[0] = shapes.ridge(values, normal, position, values["width"]) * _peak(values)
     state[1 + normal] = direction * state[0]
@@ -43,6 +45,7 @@ def _peak(values: Values) -> float:
 
 
 def start(values: Values, family: str, rng: Generator) -> Array:
+    """An initial state (4, x, y): loops at random places, and lines if the family has them."""
     counts = {"few-loops": (3, 7), "lines-and-loop": (1, 1)}
     loops = shapes.count(rng, *counts.get(family, (values["min_loops"], values["max_loops"])))
     state = np.zeros((4, values["mesh"], values["mesh"]))
@@ -56,9 +59,9 @@ def start(values: Values, family: str, rng: Generator) -> Array:
 
 def reduced_blocks(values: Values, matrices: Matrices) -> list[list[Any]]:
     """A of M d(ρ, m)/dt = A (ρ, m), from symbols or from sparse matrices."""
-    spread = -values["diffusivity"] * (matrices.stiffness_x + matrices.stiffness_y)
+    diffusion = -values["diffusivity"] * (matrices.stiffness_x + matrices.stiffness_y)
     x, y = -values["speed"] * matrices.slope_x, -values["speed"] * matrices.slope_y
-    return [[spread, x, y], [x, spread, 0 * x], [y, 0 * x, spread]]
+    return [[diffusion, x, y], [x, diffusion, 0 * x], [y, 0 * x, diffusion]]
 
 
 def evolve_reduced(values: Values, state: Array) -> Iterator[Array]:
@@ -69,6 +72,7 @@ def evolve_reduced(values: Values, state: Array) -> Iterator[Array]:
 
 
 def full_steps(values: Values) -> int:
+    """Solver steps a frame of the full system, within the Courant limit."""
     cells = values["speed"] * values["frame_time"] * values["mesh"] / values["side"]
     return steps_for(cells / COURANT, least=values["steps"])
 

@@ -31,6 +31,7 @@ class Matrices(NamedTuple):
 
 
 def weak_forms(space: Any) -> Matrices:
+    """The UFL forms of the mass matrix, and of the gradient and stiffness matrices along each axis."""
     u, w = ufl.TrialFunction(space), ufl.TestFunction(space)
     integrands = (u * w, u.dx(0) * w, u.dx(1) * w, u.dx(0) * w.dx(0), u.dx(1) * w.dx(1))
     return Matrices(*(integrand * ufl.dx for integrand in integrands))

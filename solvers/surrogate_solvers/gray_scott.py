@@ -28,6 +28,7 @@ _product = partial(jnp.matmul, precision="highest")  # a GPU would round to TF32
 
 
 def start(values: Values, family: str, rng: Generator) -> Array:
+    """An initial state (2, x, y): blobs or ridges of v, inside which u is depleted."""
     if family == "lines":
         seeds = shapes.ridges(values, rng, shapes.crossing_normals(rng), values["line_width"])
     else:
@@ -96,6 +97,7 @@ def _diffusion(values: Values, waves_x: Array, waves_y: Array) -> Array:
 
 
 def evolve(values: Values, state: Array) -> Iterator[Array]:
+    """Yield `state`, and then every later frame, each (2, x, y)."""
     mesh, steps = values["mesh"], solver_steps(values)
     band, half = mesh // 4, (mesh + 1) // 2
     basis = np.hstack(list(_waves(np.arange(mesh) / mesh, band)))
@@ -106,16 +108,16 @@ def evolve(values: Values, state: Array) -> Iterator[Array]:
     reaction = jax.tree_util.Partial(_reaction, waves, values["feed"], values["kill"])  # type: ignore[no-untyped-call]
     integrator = _integrator(values["frame_time"] / steps, rates, reaction)
 
-    inert = fft.rfft2(state - basis @ coefficients @ basis.T)
+    high_modes = fft.rfft2(state - basis @ coefficients @ basis.T)
     decay = np.exp(
         values["frame_time"] * _diffusion(values, fft.fftfreq(mesh) * mesh, np.arange(mesh // 2 + 1))
     )
-    on_device, lingering = jnp.asarray(basis), True
+    on_device, high_modes_remain = jnp.asarray(basis), True
     while True:
         yield state
         modes, reacting = _advance(integrator, modes, steps, on_device)
         state = np.asarray(reacting).swapaxes(0, 1)
-        if lingering:
-            inert *= decay
-            remainder = fft.irfft2(inert, (mesh, mesh))
-            state, lingering = state + remainder, np.abs(remainder).max() > NEGLIGIBLE
+        if high_modes_remain:
+            high_modes *= decay
+            remainder = fft.irfft2(high_modes, (mesh, mesh))
+            state, high_modes_remain = state + remainder, np.abs(remainder).max() > NEGLIGIBLE

@@ -29,6 +29,7 @@ Velocity: TypeAlias = tuple[jax.Array, jax.Array]
 
 
 def staggered_grid(values: Values) -> Any:
+    """The mesh as jax-cfd's `Grid`."""
     return grids.Grid((values["mesh"],) * 2, domain=((0, values["side"]),) * 2)
 
 
@@ -68,7 +69,7 @@ def _filtered_noise(seed: int, grid: Any, top_speed: float, peak_wavenumber: flo
 
 
 def start(values: Values, family: str, rng: Generator) -> Array:
-    """The velocity (x, y) on the cells' upper faces."""
+    """An initial velocity (component, x, y) on the cells' upper faces."""
     shape = {"vortex-pairs": _dipoles, "shear-layers": _shear_layers}.get(family)
     if not shape:
         seed, grid = int(rng.integers(2**31)), staggered_grid(values)
@@ -80,28 +81,28 @@ def start(values: Values, family: str, rng: Generator) -> Array:
     return scaled.astype(np.float32)
 
 
-class _Step(NamedTuple):
+class _StepTerms(NamedTuple):
     """The equation's terms over one step, on cells of unit size."""
 
     courant: float  # per unit of speed
     diffusion: float
     retained: float  # by the drag
-    push: Array  # along x, by y
+    force: Array  # along x, by y
 
 
-def _face_flux(line: list[jax.Array], speed: jax.Array, step: _Step) -> jax.Array:
+def _face_flux(line: list[jax.Array], speed: jax.Array, step: _StepTerms) -> jax.Array:
     """What crosses the face in the middle of four cells in a line, by advection and viscosity."""
     before, left, right, after = line
     forward, jump = speed > 0, right - left
     upstream_jump = jnp.where(forward, left - before, after - right)
-    agreement = upstream_jump * jump
-    half_slope = jnp.where(agreement > 0, agreement / (upstream_jump + jump), 0)
+    product = upstream_jump * jump
+    half_slope = jnp.where(product > 0, product / (upstream_jump + jump), 0)
     courant = step.courant * speed
     upwind = courant * jnp.where(forward, left, right)
     return upwind + jnp.abs(courant) * (1 - jnp.abs(courant)) * half_slope - step.diffusion * jump
 
 
-def _transported(padded: Velocity, component: int, step: _Step) -> jax.Array:
+def _transported(padded: Velocity, component: int, step: _StepTerms) -> jax.Array:
     """One component after the explicit terms, with one extra cell before each axis."""
     size, unit = len(padded[0]) - 2 * HALO + 1, np.eye(2, dtype=int)
 
@@ -119,9 +120,9 @@ def _transported(padded: Velocity, component: int, step: _Step) -> jax.Array:
 
 
 @partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
-def _advance(velocity: Array, step: _Step, steps: int) -> jax.Array:
+def _advance(velocity: Array, step: _StepTerms, steps: int) -> jax.Array:
     inverse = _inverse_laplacian(velocity.shape[-1])
-    push = jnp.concatenate([step.push[-1:], step.push])
+    force = jnp.concatenate([step.force[-1:], step.force])
 
     def projected(u: jax.Array, v: jax.Array) -> Velocity:
         divergence = u[1:, 1:] - u[:-1, 1:] + v[1:, 1:] - v[1:, :-1]
@@ -134,13 +135,14 @@ def _advance(velocity: Array, step: _Step, steps: int) -> jax.Array:
     # projection changes nothing.
     def once(_: int, unprojected: Velocity) -> Velocity:
         u, v = (jnp.pad(component, HALO, mode="wrap") for component in projected(*unprojected))
-        return _transported((u, v), 0, step) + push, _transported((u, v), 1, step)
+        return _transported((u, v), 0, step) + force, _transported((u, v), 1, step)
 
     first = tuple(jnp.pad(component, (1, 0), mode="wrap") for component in velocity)
     return jnp.stack(projected(*jax.lax.fori_loop(0, steps, once, first)))
 
 
 def solver_steps(values: Values, fastest: float = 0.0) -> int:
+    """Solver steps a frame within the advective and viscous limits, where |u| + |v| is at most `fastest`."""
     spacing = values["side"] / values["mesh"]
     advection = max(values["top_speed"] / values["courant"], fastest / HIGHEST_COURANT) / spacing
     damping = 16 * values["viscosity"] / spacing**2 + 2 * values["drag"]
@@ -155,6 +157,7 @@ def at_nodes(velocity: Array, spacing: float) -> Array:
 
 
 def force_profile(values: Values) -> Array:
+    """The body force along x, at each y."""
     wavenumber = 2 * math.pi * values["forcing_waves"] / values["side"]
     along_x, _ = forcings.kolmogorov_forcing(staggered_grid(values), values["forcing"], wavenumber)(None)
     profile: Array = np.asarray(along_x.data)[0]
@@ -168,11 +171,12 @@ def velocities(values: Values, velocity: Array) -> Iterator[Array]:
         yield velocity
         steps = solver_steps(values, float(np.abs(velocity).sum(0).max()))
         time = values["frame_time"] / steps
-        step = _Step(
+        step = _StepTerms(
             time / spacing, time * values["viscosity"] / spacing**2, 1 - time * values["drag"], time * force
         )
         velocity = np.asarray(_advance(velocity, step, steps))
 
 
 def evolve(values: Values, velocity: Array) -> Iterator[Array]:
+    """Yield the vorticity and velocity (3, x, y) of frame 0 and every later frame."""
     return (at_nodes(frame, values["side"] / values["mesh"]) for frame in velocities(values, velocity))

@@ -186,13 +186,13 @@ def _gray_scott(letter: str, look: str, feed: float, kill: float, frame_time: fl
 
 
 _CDD = "∂ρ/∂t = −∇·(vm) + vq,  ∂m/∂t = −∇(vρ),  ∂q/∂t = −∇·(vmq/ρ)"
-_WAVE, _SPREAD = "∂ρ/∂t = −∇·(vm),  ∂m/∂t = −∇(vρ)", "∂ρ/∂t = D∇²ρ,  ∂m/∂t = D∇²m"
+_WAVE, _DIFFUSION = "∂ρ/∂t = −∇·(vm),  ∂m/∂t = −∇(vρ)", "∂ρ/∂t = D∇²ρ,  ∂m/∂t = D∇²m"
 
 PAPER_SYSTEMS = (
     _transport("advection", "DS-1", "∂u/∂t = c ∂u/∂x", "FEniCS, SUPG", 0.0035, speed=1.0, diffusivity=0.0),
     _transport("diffusion", "DS-2", "∂u/∂t = D∇²u", "FEniCS", 0.0007, speed=0.0, diffusivity=1.0),
     _dislocations("cdd-wave", "DS-3a", _WAVE, "waves", 0.0057, speed=5.0, diffusivity=0.0),
-    _dislocations("cdd-diffusion", "DS-3b", _SPREAD, "diffusion", 0.0004, speed=0.0, diffusivity=25.0),
+    _dislocations("cdd-diffusion", "DS-3b", _DIFFUSION, "diffusion", 0.0004, speed=0.0, diffusivity=25.0),
     _dislocations("cdd", "DS-4", _CDD, "loops", 0.0246, speed=5.0),
     _KOLMOGOROV,
     _gray_scott("a", "a maze", 0.030, 0.0565, 10.0, 0.0276),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import InvalidOption
 from surrogate_common.options import option, require_at_least
 from surrogate_common.parallel import JobSettings
 from surrogate_fields.grid import LARGEST_SIDES, SMALLEST_SIDE
@@ -13,6 +13,8 @@ FULL_TRAIN = 100
 
 @dataclass(frozen=True)
 class GenerateSettings(JobSettings):
+    """The options of `surrogate generate`. Each field's help text says what it is."""
+
     train: int | None = option(
         None, f"Training simulations [default: {FULL_TRAIN}; 20 in `run`].", metavar="N"
     )
@@ -34,9 +36,9 @@ class GenerateSettings(JobSettings):
         super().__post_init__()
         require_at_least(self, train=0, valid=0, test=0, ood=0, seed=0, frames=2)
         if not SMALLEST_SIDE <= self.grid <= LARGEST_SIDES[2]:
-            raise BadInput(
+            raise InvalidOption(
                 f"--grid cannot be {self.grid}.", f"Give a number from {SMALLEST_SIDE} to {LARGEST_SIDES[2]}."
             )
         if isinstance(self.set, str | dict):
-            raise BadInput("`set` takes a list of KEY=VALUE texts.", "Write set=['viscosity=0.01'].")
+            raise InvalidOption("`set` takes a list of KEY=VALUE texts.", "Write set=['viscosity=0.01'].")
         object.__setattr__(self, "set", tuple(self.set))

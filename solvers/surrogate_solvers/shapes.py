@@ -9,6 +9,7 @@ from .system import Values
 
 
 def count(rng: Generator, fewest: int, most: int) -> int:
+    """A random whole number from `fewest` to `most`, both included."""
     return int(rng.integers(fewest, most, endpoint=True))
 
 
@@ -20,6 +21,7 @@ def offsets(values: Values, centre: float | Array) -> Array:
 
 
 def gaussian(distance: Array, width: float) -> Array:
+    """A Gaussian of height 1 and standard deviation `width`."""
     return np.exp(-0.5 * (distance / width) ** 2)
 
 
@@ -42,6 +44,7 @@ def crossing_normals(rng: Generator) -> tuple[int, int, int]:
 
 
 def ridges(values: Values, rng: Generator, normals: tuple[int, ...], width: float) -> Array:
+    """The sum of one ridge for each of `normals`, at random places."""
     total: Array = np.sum([ridge(values, n, rng.uniform(0, values["side"]), width) for n in normals], axis=0)
     return total
 

@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput, unknown_name
+from surrogate_common.errors import InvalidOption, UserCodeError, unknown_name
 from surrogate_fields.dataset.simulation import Simulation
 from surrogate_fields.dataset.simulation_writer import Trajectory, write_simulation
 from surrogate_fields.problem import GIVEN_FRAMES, Problem
 
 from .fourier import resample
-from .plan import OUTSIDE_RANGES, Plan
+from .plan import OUTSIDE_RANGES, DatasetPlan
 from .settings import GenerateSettings
 from .system import USUAL, System
 
@@ -26,12 +26,20 @@ UNIFORM = 1e-3  # a frame whose range is below this share of the widest one so f
 MOST_REDRAWS = 20
 BLOWN_UP = 1e30  # still finite as float32
 
+SimulationFile: TypeAlias = tuple[str, int, Path]  # its split, its number there, and where it is stored
+
 
 @dataclass
-class Run:
-    """Simulation `index` of a split. It depends on nothing but the plan's source and these numbers."""
+class SimulationRun:
+    """Simulation `index` of a split. It depends on nothing but the plan's source and these numbers.
 
-    plan: Plan
+    Attributes:
+        redraws: how many earlier draws were thrown away for ending uniform.
+        uniform: whether the latest frame was uniform.
+        frame_seconds: how long each frame has taken.
+    """
+
+    plan: DatasetPlan
     split: str
     index: int
     redraws: int = 0
@@ -39,10 +47,11 @@ class Run:
     frame_seconds: list[float] = field(default_factory=list)
 
     def _rng(self, purpose: str) -> np.random.Generator:
-        words = [zlib.crc32(word.encode()) for word in (self.plan.system.name, self.split, purpose)]
-        return np.random.default_rng([*words, self.index, self.redraws, self.plan.settings.seed])
+        labels = [zlib.crc32(word.encode()) for word in (self.plan.system.name, self.split, purpose)]
+        return np.random.default_rng([*labels, self.index, self.redraws, self.plan.settings.seed])
 
     def values(self) -> dict[str, Any]:
+        """The system's settings, with a value drawn from each range."""
         values = dict(self.plan.chosen)
         for key, span in self.plan.ranges.items():
             margins = span.margins(self.plan.system.settings[key]) if self.split == OUTSIDE_RANGES else []
@@ -51,7 +60,7 @@ class Run:
         return values
 
     def frames(self, family: str) -> Iterator[Array]:
-        """The stored fields of each frame, as float32 on the stored grid."""
+        """Each frame as it is stored, float32 (field, *grid), from a start of this family."""
         system, settings, values = self.plan.system, self.plan.settings, self.values()
         stored, widest = len(self.plan.problem.fields), 0.0
         states = iter(system.evolve(values, system.start(values, family, self._rng("start"))))
@@ -62,23 +71,25 @@ class Run:
             frame = resample(state[:stored], settings.grid).astype(np.float32)
             if 1 < number < 200:  # the first step compiles
                 self.frame_seconds.append(time.perf_counter() - began)
-            spread = float(np.ptp(frame[0]))
-            widest = max(widest, spread)
-            self.uniform = spread <= UNIFORM * widest
+            span = float(np.ptp(frame[0]))
+            widest = max(widest, span)
+            self.uniform = span <= UNIFORM * widest
             yield frame
 
 
 def _checked(system: System, frame: Array | None, number: int, frame_time: float) -> Array:
     if frame is None:
-        raise BadInput(f"{system.name} stopped after {number} frames.", "Make `evolve` yield without end.")
+        raise UserCodeError(
+            f"{system.name} stopped after {number} frames.", "Make `evolve` yield without end."
+        )
     state = np.asarray(frame)
     if state.ndim != 3 or len(state) != len(system.fields) or np.iscomplexobj(state):
-        raise BadInput(
+        raise UserCodeError(
             f"{system.name} gave a frame of {state.dtype} with shape {state.shape}.",
             f"Make `evolve` yield real arrays shaped ({len(system.fields)}, x, y).",
         )
     if not -BLOWN_UP < state.min() <= state.max() < BLOWN_UP:
-        raise BadInput(
+        raise InvalidOption(
             f"The {system.name} solver blew up by t = {number * frame_time:g} (frame {number}).",
             "Shorten its time step, or choose milder values with --set; `surrogate list SYSTEM` names them.",
         )
@@ -86,7 +97,9 @@ def _checked(system: System, frame: Array | None, number: int, frame_time: float
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SimulationSummary:
+    """What a worker reports of a simulation that it has stored."""
+
     name: str
     redraws: int = 0
     uniform: bool = False
@@ -97,7 +110,7 @@ class _EndedUniform(Exception):
     """Abandons the file that is being written."""
 
 
-def _blocks(run: Run) -> Iterator[Array]:
+def _blocks(run: SimulationRun) -> Iterator[Array]:
     plan = run.plan
     frames = run.frames(plan.families[run.split])
     length = max(1, BLOCK_BYTES * plan.settings.frames // plan.simulation_bytes)
@@ -108,38 +121,45 @@ def _blocks(run: Run) -> Iterator[Array]:
         raise _EndedUniform
 
 
-def store(load_plan: Callable[[], Plan], job: tuple[str, int, Path]) -> Outcome:
+def store(load_plan: Callable[[], DatasetPlan], job: SimulationFile) -> SimulationSummary:
     """Write one simulation to its file, unless an earlier attempt at this job did."""
     plan, (split, index, path) = load_plan(), job
     name, redraws = f"{split} {index}", count()
     while not path.exists():
-        run = Run(plan, split, index, next(redraws))
+        run = SimulationRun(plan, split, index, next(redraws))
         try:
             trajectory = Trajectory(plan.settings.frames, _blocks(run), parameters=run.values())
             write_simulation(path, plan.problem, trajectory)
         except _EndedUniform:
             continue
         seconds = statistics.median(run.frame_seconds) if run.frame_seconds else None
-        return Outcome(name, run.redraws, run.uniform, seconds)
-    return Outcome(name)
+        return SimulationSummary(name, run.redraws, run.uniform, seconds)
+    return SimulationSummary(name)
 
 
-def reproduces(load_plan: Callable[[], Plan], job: tuple[str, int, Path]) -> bool:
+def reproduces(load_plan: Callable[[], DatasetPlan], job: SimulationFile) -> bool:
     """Whether the solver still gives the beginning of this stored simulation."""
     plan, (split, index, path) = load_plan(), job
     stored = Simulation(plan.problem, path, 0, plan.settings.frames).read(0, 3)
     for redraws in range(MOST_REDRAWS + 1 if plan.system.redraws else 1):
-        frames = islice(Run(plan, split, index, redraws).frames(plan.families[split]), len(stored))
+        frames = islice(SimulationRun(plan, split, index, redraws).frames(plan.families[split]), len(stored))
         if np.abs(np.stack(list(frames)) - stored).max() <= 1e-5 * np.abs(stored).max():
             return True
     return False
 
 
 @dataclass(frozen=True)
-class Sample:
+class FirstFrames:
+    """The beginning of a simulation.
+
+    Attributes:
+        frames: float32 (time, field, *grid).
+        parameters: float32 (parameter,), in the order of `problem.parameters`.
+    """
+
     problem: Problem
-    frames: Array  # float32 (time, field, x, y)
-    parameters: Array  # float32, in the order of problem.parameters
+    frames: Array
+    parameters: Array
 
 
 def first_frames(
@@ -147,15 +167,21 @@ def first_frames(
     frames: int = GIVEN_FRAMES,
     settings: GenerateSettings | None = None,
     **overrides: Any,
-) -> Sample:
-    """The beginning of a simulation of `system` or `system:family` that is in no dataset."""
+) -> FirstFrames:
+    """The beginning of a simulation that is in no dataset.
+
+    Args:
+        name: a system, as for `generate`, or `system:family` for an out-of-distribution start.
+        frames: how many to simulate.
+        overrides: fields of `settings` to replace, such as `grid=32`.
+    """
     family = USUAL
     if isinstance(name, str) and ":" in name and not name.endswith(".py"):
         name, _, family = name.rpartition(":")
-    plan = Plan.of(name, replace(settings or GenerateSettings(), frames=max(frames, 2), **overrides))
+    plan = DatasetPlan.of(name, replace(settings or GenerateSettings(), frames=max(frames, 2), **overrides))
     family = family.removeprefix("ood-")
     if family not in (USUAL, *plan.system.families):
         raise unknown_name(f"family of {plan.system.name}", family, plan.system.families)
-    run = Run(plan, f"fresh {family}", 0)
+    run = SimulationRun(plan, f"fresh {family}", 0)
     parameters = np.array([run.values()[key] for key in plan.ranges], np.float32)
-    return Sample(plan.problem, np.stack(list(islice(run.frames(family), frames))), parameters)
+    return FirstFrames(plan.problem, np.stack(list(islice(run.frames(family), frames))), parameters)

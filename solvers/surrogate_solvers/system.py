@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import Unsupported, UserCodeError
 from surrogate_fields.problem import Tracked
 
 if TYPE_CHECKING:
@@ -22,7 +22,13 @@ GEOMETRY = ("side", "frame_time")  # every system has these, and a dataset has o
 
 @dataclass(frozen=True)
 class Setting:
-    """A number that `--set` can change. An int default admits only whole numbers."""
+    """A number that `--set` can change. An int default admits only whole numbers.
+
+    Attributes:
+        low, high: its limits, both included.
+        positive: whether it must also be above 0.
+        from_paper: whether the default is the paper's value.
+    """
 
     default: float
     meaning: str
@@ -33,10 +39,12 @@ class Setting:
     from_paper: bool = False
 
     def admits(self, value: float) -> bool:
+        """Whether the value is finite and within the limits."""
         return math.isfinite(value) and self.low <= value <= self.high and (value > 0 or not self.positive)
 
     @property
     def whole(self) -> bool:
+        """Whether it takes only whole numbers."""
         return isinstance(self.default, int)
 
 
@@ -67,20 +75,24 @@ class System:
 
     def __post_init__(self) -> None:
         if missing := [name for name in GEOMETRY if name not in self.settings]:
-            raise BadInput(f"The system {self.name} has no setting '{missing[0]}'.", "Add it to `settings`.")
+            raise UserCodeError(
+                f"The system {self.name} has no setting '{missing[0]}'.", "Add it to `settings`."
+            )
         for name in (self.name, *self.fields, *self.families, *self.settings):
             if not name.replace("-", "").replace("_", "").isalnum():
-                raise BadInput(
+                raise UserCodeError(
                     f"'{name}' cannot name a system or a part of one.", "Use letters, digits, - and _."
                 )
 
     @property
     def aliases(self) -> tuple[str, ...]:
+        """The paper's name for it, in each accepted spelling."""
         paper = self.paper_name
         return (paper, paper.lower(), paper.lower().replace("-", "")) if paper else ()
 
     @property
     def defaults(self) -> dict[str, float]:
+        """Each setting's default, by name."""
         return {name: setting.default for name, setting in self.settings.items()}
 
     @property
@@ -93,7 +105,7 @@ class System:
 def steps_for(needed: float, least: int = 1) -> int:
     """Whole solver steps a frame, forgiving the rounding in `needed`."""
     if not needed <= 1e6:
-        raise BadInput(
+        raise Unsupported(
             f"These settings need {needed:.2g} solver steps a frame, and the limit is a million.",
             "Set a shorter frame_time, or milder values.",
         )

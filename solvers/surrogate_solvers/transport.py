@@ -13,6 +13,7 @@ from .system import Values, steps_for
 
 
 def start(values: Values, family: str, rng: Generator) -> Array:
+    """An initial state (1, x, y) of the family."""
     width = math.sqrt(0.5 / values["sharpness"])
     if family == "stripes":
         return shapes.ridges(values, rng, tuple(rng.integers(2, size=3)), width)[None]
@@ -45,6 +46,7 @@ def linear_steps(values: Values) -> int:
 
 
 def evolve(values: Values, state: Array) -> Iterator[Array]:
+    """Yield `state`, and then every later frame, each (1, x, y)."""
     mass, operator = semi_discrete(values, symbols(values["mesh"], values["side"]))
     rate = (operator / mass)[..., None, None]
     return crank_nicolson(rate, values["frame_time"], linear_steps(values), state)

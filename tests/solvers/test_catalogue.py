@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from surrogate_fields import BadInput
 from surrogate_solvers import SYSTEMS, GenerateSettings, estimate, find_system, first_frames, is_system
 from surrogate_solvers.assignments import Range, resolve
-from surrogate_solvers.plan import Plan
-from surrogate_solvers.simulate import Run
+from surrogate_solvers.plan import DatasetPlan
+from surrogate_solvers.simulate import SimulationRun
 
 FLOW = SYSTEMS["kolmogorov"]
 
@@ -70,11 +70,11 @@ def test_assignments_are_read_as_people_type_them():
 @settings(derandomize=True, database=None, deadline=None, max_examples=60)
 @given(st.lists(st.floats(0, 1e6, allow_subnormal=False), min_size=2, max_size=2, unique=True).map(sorted))
 def test_any_range_is_read_exactly_and_drawn_from(ends):
-    plan = Plan.of(FLOW, GenerateSettings(set=("viscosity={!r}..{!r}".format(*ends),)))
+    plan = DatasetPlan.of(FLOW, GenerateSettings(set=("viscosity={!r}..{!r}".format(*ends),)))
     assert plan.ranges == {"viscosity": tuple(ends)}
-    assert ends[0] <= Run(plan, "train", 0).values()["viscosity"] <= ends[1]
+    assert ends[0] <= SimulationRun(plan, "train", 0).values()["viscosity"] <= ends[1]
     for index in range(2):
-        outside = Run(plan, "ood-parameters", index).values()["viscosity"]
+        outside = SimulationRun(plan, "ood-parameters", index).values()["viscosity"]
         assert outside >= 0 and not ends[0] < outside < ends[1]
 
 
@@ -85,9 +85,11 @@ def test_every_setting_reaches_the_solver(name):
     small |= {key: 4 for key in ("min_loops", "max_loops") if key in system.settings}
 
     def values(**changes):
-        plan = Plan(system, GenerateSettings(frames=2, grid=16), system.defaults | small | changes, None)
+        plan = DatasetPlan(
+            system, GenerateSettings(frames=2, grid=16), system.defaults | small | changes, None
+        )
         families = ["usual", *system.families] if system.redraws else ["usual"]
-        return np.array([list(Run(plan, "train", 0).frames(family)) for family in families])
+        return np.array([list(SimulationRun(plan, "train", 0).frames(family)) for family in families])
 
     usual = values()
     for key, value in (system.defaults | small).items():

@@ -7,8 +7,8 @@ import pytest
 from scipy.integrate import solve_ivp
 from solvers.plain_solvers import exponax_gray_scott, jax_cfd_vorticity
 from surrogate_solvers import SYSTEMS, GenerateSettings, first_frames, gray_scott, kolmogorov
-from surrogate_solvers.plan import Plan
-from surrogate_solvers.simulate import Run
+from surrogate_solvers.plan import DatasetPlan
+from surrogate_solvers.simulate import SimulationRun
 
 FLOW = SYSTEMS["kolmogorov"].defaults | {"mesh": 64}
 REACTION = SYSTEMS["gray-scott-b"].defaults | {"mesh": 32, "side": 0.25, "min_blobs": 2, "max_blobs": 2}
@@ -56,8 +56,10 @@ def test_energy_changes_by_the_work_of_the_force_less_viscosity_and_drag():
 
 def test_shear_layers_that_outrun_their_start_stay_smooth():
     """At a fixed 20 steps a frame, this simulation grows mesh-scale noise from frame 45 and blows up."""
-    plan = Plan.of("kolmogorov", GenerateSettings(grid=256, frames=62))
-    peaks = [np.abs(frame).max() for frame in Run(plan, "ood-shear-layers", 3).frames("shear-layers")]
+    plan = DatasetPlan.of("kolmogorov", GenerateSettings(grid=256, frames=62))
+    peaks = [
+        np.abs(frame).max() for frame in SimulationRun(plan, "ood-shear-layers", 3).frames("shear-layers")
+    ]
     assert max(peaks) < 1.1 * peaks[0]
 
 

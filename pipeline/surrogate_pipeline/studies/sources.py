@@ -11,7 +11,7 @@ from surrogate_fields.dataset.folder import MANIFEST, OOD_PREFIX, Dataset, read_
 from surrogate_fields.opening import open_dataset
 from surrogate_fields.problem import Problem
 from surrogate_solvers import SYSTEMS, GenerateSettings, estimate, is_system
-from surrogate_solvers.plan import Plan
+from surrogate_solvers.plan import DatasetPlan
 
 from ..stages import redo_if_stale
 from .design import Design
@@ -68,7 +68,7 @@ def sources_of(design: Design, jobs: JobSettings, folder: Path) -> list[Source]:
 
 
 def _planned(name: str, settings: GenerateSettings, folder: Path) -> Source:
-    plan = Plan.of(name, settings)
+    plan = DatasetPlan.of(name, settings)
     label = plan.system.name
     path, system = folder / "datasets" / default_folder(label).name, None if plan.file else label
     held = read_manifest(path).counts if (path / MANIFEST).exists() else {}  # generating never removes any

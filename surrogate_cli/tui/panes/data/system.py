@@ -12,7 +12,7 @@ from surrogate_common.options import arguments_for
 from surrogate_common.records import to_plain
 from surrogate_pipeline.data_stage import TRAINING_SIMULATIONS
 from surrogate_pipeline.reports.tables import duration
-from surrogate_solvers.plan import Plan, estimate
+from surrogate_solvers.plan import DatasetPlan, estimate
 from surrogate_solvers.settings import GenerateSettings
 from surrogate_solvers.system import System
 from textual import work
@@ -52,19 +52,19 @@ def _entries(system: System) -> list[Entry]:
     return general + own
 
 
-def _plan(system: System, values: dict[str, Any]) -> Plan:
+def _plan(system: System, values: dict[str, Any]) -> DatasetPlan:
     own = tuple(f"{key.removeprefix(_OWN)}={text}" for key, text in values.items() if key.startswith(_OWN))
     general = {key: value for key, value in values.items() if not key.startswith(_OWN)}
     general.setdefault("train", TRAINING_SIMULATIONS)
-    return Plan.of(system, GenerateSettings(**general, set=own))
+    return DatasetPlan.of(system, GenerateSettings(**general, set=own))
 
 
 class SystemView(Container):
     def __init__(self, workspace: Workspace, made: Callable[[Path], None]) -> None:
         super().__init__()
         self.workspace, self.made = workspace, made
-        self.forms: dict[str, Form[Plan]] = {}  # by system, so that each keeps what was typed
-        self.form: Form[Plan] | None = None
+        self.forms: dict[str, Form[DatasetPlan]] = {}  # by system, so that each keeps what was typed
+        self.form: Form[DatasetPlan] | None = None
         self.about, self.player = Static(classes="card equation"), Player()
         self.row = Horizontal(self.player)
         self._samples: dict[tuple[object, ...], Any] = {}
@@ -121,7 +121,7 @@ class SystemView(Container):
             self._show_sample(plan, wanted)
 
     @work(exclusive=True, group="sample")
-    async def _show_sample(self, plan: Plan, key: tuple[object, ...]) -> None:
+    async def _show_sample(self, plan: DatasetPlan, key: tuple[object, ...]) -> None:
         if key not in self._samples:
             self.player.say(plain("Simulating a sample…"))
             await asyncio.sleep(SETTLE)
