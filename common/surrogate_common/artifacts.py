@@ -25,6 +25,8 @@ _SWAP_WAIT = 30  # seconds
 
 
 class State(Enum):
+    """How what is on disk stands to the result that is wanted."""
+
     ABSENT = "absent"
     UNFINISHED = "unfinished"
     DONE = "done"
@@ -34,6 +36,8 @@ class State(Enum):
 
 @dataclass
 class Listing:
+    """What a result was made from, and the files that it wrote."""
+
     made_from: dict[str, Any]
     files: dict[str, str | None] = field(default_factory=dict)  # by relative path, with its checksum if kept
     complete: bool = False
@@ -101,6 +105,7 @@ class Artifact:
         return listing.files[name] is None or listing.files[name] == _checksum(path)
 
     def state(self, made_from: MadeFrom) -> State:
+        """How what is on disk stands to a result made from these inputs."""
         listing = self.listing()
         if os.path.lexists(self.path) and not self.owns(listing, self.path.name):
             return State.FOREIGN
@@ -108,10 +113,8 @@ class Artifact:
             return State.ABSENT
         if self._differences(listing, made_from):
             return State.STALE
-        whole = listing.complete and (
-            self.grows_in_place or len(self._own_files(listing)) == len(listing.files)
-        )
-        return State.DONE if whole else State.UNFINISHED
+        all_there = self.grows_in_place or len(self._own_files(listing)) == len(listing.files)
+        return State.DONE if listing.complete and all_there else State.UNFINISHED
 
     def _differences(self, listing: Listing, made_from: MadeFrom) -> str | None:
         if found := list(changes(listing.made_from, to_plain(made_from))):
@@ -130,7 +133,7 @@ class Artifact:
             if blocking:
                 raise self._foreign(blocking[0])
 
-    def require_replaceable(self, made_from: MadeFrom, force: bool, supersedes: Supersedes = False) -> None:
+    def _require_replaceable(self, made_from: MadeFrom, force: bool, supersedes: Supersedes = False) -> None:
         """Refuse to replace a stale result, unless that is forced or the new one supersedes it."""
         listing = self.listing()
         if force or listing is None or not (listing.complete or self.has_progress(self.folder, listing)):
@@ -150,6 +153,7 @@ class Artifact:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        """Be the only writer of this result."""
         with locked(self.folder, self.path.name):
             self._finish_swap()
             yield
@@ -162,12 +166,16 @@ class Artifact:
         force: bool = False,
         supersedes: Supersedes = False,
     ) -> Iterator["Work"]:
-        """Begin the result, or go on with it, while `locked`. `names` are files that it will write.
+        """Begin the result, or go on with it, while `locked`. Work from the same inputs always goes on.
 
-        Work from the same inputs always goes on. Otherwise `force` begins afresh, beside the earlier result.
+        Args:
+            made_from: the settings and checksums that decide the result.
+            names: files that it will write besides the main one.
+            force: begin afresh, beside an earlier result that was made differently.
+            supersedes: whether such a result may be replaced without `force`.
         """
         self.require_free(names)
-        self.require_replaceable(made_from, force, supersedes)
+        self._require_replaceable(made_from, force, supersedes)
         work = self._begin(Listing(to_plain(made_from), part_of=self.part_of), force, supersedes)
         try:
             yield work
@@ -274,6 +282,7 @@ class Work:
         return self.paths([name or self.artifact.path.name])[0]
 
     def paths(self, names: list[str]) -> list[Path]:
+        """`path` for many files at once."""
         if not self.staged:
             self.artifact.require_free(names, self.listing)
         if new := [name for name in names if name not in self.listing.files]:
@@ -305,6 +314,7 @@ class Work:
         self._closed = True
 
     def close(self) -> None:
+        """Keep unfinished work that is worth going on with, and discard any other."""
         if self._closed or not self._record.exists() or self.artifact._swap.exists():
             return
         if not (self.listing.complete or self.artifact.has_progress(self.folder, self.listing)):
@@ -347,6 +357,7 @@ def _holds(supersedes: Supersedes, earlier: Listing) -> bool:
 
 
 def changes(earlier: MadeFrom, now: MadeFrom) -> Iterator[str]:
+    """Each input that differs, as text such as "seed was 0, now 1"."""
     for key in {**earlier, **now}:
         old, new = earlier.get(key), now.get(key)
         if isinstance(old, Mapping) and isinstance(new, Mapping):

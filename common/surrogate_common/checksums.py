@@ -6,8 +6,10 @@ import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 import xxhash
@@ -17,31 +19,26 @@ _TICK = 5e7  # nanoseconds: a file changed this recently could change again and 
 
 
 def combined(checksums: Iterable[str]) -> str:
+    """One checksum for several, in their order."""
     return hashlib.sha256("".join(checksums).encode()).hexdigest()
 
 
 def file_checksum(path: Path) -> str:
     """SHA-256."""
+    digest = partial(_digest, hashlib.sha256)
     return (
-        cached_checksums([path], "sha256", _sha256)[0]
-        if path.stat().st_size >= CACHED_FROM
-        else _sha256(path)
+        cached_checksums([path], "sha256", digest)[0] if path.stat().st_size >= CACHED_FROM else digest(path)
     )
 
 
-def _sha256(path: Path) -> str:
+def _digest(algorithm: Callable[[], Any], path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return str(hashlib.file_digest(file, algorithm).hexdigest())
 
 
 def bulk_checksums(paths: Sequence[Path]) -> list[str]:
     """XXH3, for more data than SHA-256 should be waited for."""
-
-    def digest(path: Path) -> str:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
-
-    return cached_checksums(paths, "xxh3", digest)
+    return cached_checksums(paths, "xxh3", partial(_digest, xxhash.xxh3_128))
 
 
 def cached_checksums(paths: Sequence[Path], kind: str, compute: Callable[[Path], str]) -> list[str]:

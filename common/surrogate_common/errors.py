@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 
 class SurrogateError(Exception):
+    """A failure that is shown without a traceback: its `cause` and its `cure`, each in whole sentences."""
+
     exit_status = 1
 
     def __init__(self, cause: str, cure: str) -> None:
@@ -17,6 +19,8 @@ class SurrogateError(Exception):
 
 
 class BadInput(SurrogateError):
+    """The user can correct it. Raise one of the subclasses, which say what is wrong."""
+
     exit_status = 2
 
 
@@ -57,6 +61,7 @@ class UserCodeError(BadInput):
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> NotFound:
+    """The error for a name that is not among those `known`, with the nearest. `kind` is what it names."""
     choices = list(known)
     nearest = difflib.get_close_matches(name, choices, n=1)
     guess = f"Did you mean '{nearest[0]}'? " if nearest else ""
@@ -79,7 +84,8 @@ def explain_failure(error: BaseException) -> SurrogateError | None:
         )
     if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):  # Typer ends that quietly
         place = f"{error.filename}: " if error.filename else ""
-        return BadInput(
+        kind = NotFound if isinstance(error, FileNotFoundError) else Unavailable
+        return kind(
             f"{place}{error.strerror or error}.", "Check the path, its permissions and the free space."
         )
     return None

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Progress:
+    """How far a task has come: `done` of `total`, in units of its own."""
+
     task: str
     done: float
     total: float
@@ -37,7 +39,7 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Preview:
-    """A current prediction beside the truth, each (field, x, y)."""
+    """A current prediction beside the truth, as pictures that are ready to draw: each (field, across, up)."""
 
     truth: Array
     prediction: Array

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from .errors import BadInput
+from .errors import InvalidOption
 
 
 def option(default: Any, help: str, *, flag: str | None = None, metavar: str | None = None) -> Any:
@@ -41,4 +41,6 @@ def require_at_least(settings: Any, **lowest: float) -> None:
     for name, limit in lowest.items():
         value = getattr(settings, name)
         if value is not None and not limit <= value < float("inf"):
-            raise BadInput(f"{flags[name]} cannot be {value}.", f"Give a number that is at least {limit}.")
+            raise InvalidOption(
+                f"{flags[name]} cannot be {value}.", f"Give a number that is at least {limit}."
+            )

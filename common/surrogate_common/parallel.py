@@ -1,19 +1,21 @@
 """Running independent jobs in worker processes, here or on a Slurm cluster."""
 
 import os
+import shutil
 import signal
 import threading
 import time
+import uuid
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .errors import BadInput, SurrogateError, unknown_name
+from .errors import InvalidOption, SurrogateError, Unavailable, unknown_name
 from .options import option, require_at_least
 from .sbatch import SbatchOptions
 
-Job = TypeVar("Job")
+Argument = TypeVar("Argument")
 Result = TypeVar("Result")
 
 CLUSTERS = ("slurm", "local")  # "local" is submitit's stand-in for Slurm
@@ -50,14 +52,14 @@ class JobSettings:
         if self.cluster not in (None, *CLUSTERS):
             raise unknown_name("cluster", str(self.cluster), CLUSTERS)
         if self.sbatch and not self.cluster:
-            raise BadInput("--sbatch has no effect without a cluster.", "Add --cluster slurm.")
+            raise InvalidOption("--sbatch has no effect without a cluster.", "Add --cluster slurm.")
         if self.sbatch:
             SbatchOptions.parse(self.sbatch)  # refuse a bad option before any work is done
 
 
 def map_jobs(
-    function: Callable[[Job], Result],
-    jobs: Sequence[Job],
+    function: Callable[[Argument], Result],
+    jobs: Sequence[Argument],
     settings: JobSettings,
     logs: Path,
     threads: int = 1,
@@ -98,7 +100,7 @@ def _become_worker(parent: int) -> None:
 
 
 def _in_processes(
-    function: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None, threads: int
+    function: Callable[[Argument], Result], jobs: Sequence[Argument], workers: int | None, threads: int
 ) -> Generator[Result]:
     import loky  # unlike multiprocessing, it does not run the caller's script again
 
@@ -143,16 +145,17 @@ class _ClusterTask:
 
 
 def _on_cluster(
-    function: Callable[[Job], Result], jobs: Sequence[Job], settings: JobSettings, logs: Path, threads: int
+    function: Callable[[Argument], Result],
+    jobs: Sequence[Argument],
+    settings: JobSettings,
+    logs: Path,
+    threads: int,
 ) -> Generator[Result]:
-    import shutil
-    import uuid
-
     import submitit
     from submitit.core.utils import FailedJobError, FailedSubmissionError, UncompletedJobError
 
     if settings.cluster == "slurm" and not (shutil.which("sbatch") and shutil.which("srun")):
-        raise BadInput("Slurm's sbatch and srun are not here.", "Run on a login node, or drop --cluster.")
+        raise Unavailable("Slurm's sbatch and srun are not here.", "Run on a login node, or drop --cluster.")
     options = SbatchOptions.parse(settings.sbatch)
     logs.mkdir(parents=True, exist_ok=True)
     for earlier in logs.glob("*.lease"):
@@ -169,7 +172,7 @@ def _on_cluster(
             with options.overriding_environment():
                 tasks = executor.map_array(_ClusterTask(function, threads, lease), shares)
         except (FailedJobError, FailedSubmissionError) as error:
-            raise BadInput(
+            raise InvalidOption(
                 f"sbatch did not take the job: {' '.join(str(error).split()).rstrip('.')}.",
                 "Check the --sbatch options against what `sinfo` shows and your account allows.",
             ) from error

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from .errors import BadInput, Damaged
+from .errors import Damaged, Unsupported
 from .storage import committed
 
 T = TypeVar("T")
@@ -24,6 +24,7 @@ def _encode(value: Any) -> Any:
 
 
 def write_record(path: Path, record: object) -> None:
+    """Write a record as JSON, whole or not at all."""
     with committed(path) as draft:
         draft.write_text(json.dumps(to_plain(record), indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
@@ -39,7 +40,7 @@ def parse_record(
     try:
         plain = json.loads(text)
         if newest_version is not None and plain["format_version"] > newest_version:
-            raise BadInput(
+            raise Unsupported(
                 f"{source} has format version {plain['format_version']}, and this program reads up to "
                 f"{newest_version}.",
                 "Upgrade pde-surrogate.",

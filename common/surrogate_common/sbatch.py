@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from .errors import BadInput
+from .errors import InvalidOption
 
 DEFAULT_MINUTES = 60  # a job that asks for more than its partition allows is never started
 # The paper's 50 runs give a task up to four, of up to 42 hours each.
@@ -76,6 +76,8 @@ _IRREGULAR_VARIABLES = {"array": "SBATCH_ARRAY_INX", "mem": "SBATCH_MEM_PER_NODE
 
 @dataclass(frozen=True)
 class SbatchOptions:
+    """The user's --sbatch options, with the time limit that they imply."""
+
     given: dict[str, str | bool]  # by long name
     minutes: int  # the least that a task runs before it is warned of its time limit
     signal: str | None  # that warning, if the user chose it
@@ -136,13 +138,15 @@ def _option(word: str) -> tuple[str, str | bool]:
     attached = re.fullmatch(r"-([A-Za-z])([^=\s]+)", word)  # as in -c8
     match = attached or re.fullmatch(r"-{0,2}([A-Za-z][\w-]*)(?:(?:=| +)(.*))?", word.strip())
     if match is None:
-        raise BadInput(f"--sbatch {word!r} is not an option.", "Write KEY=VALUE, such as partition=short.")
+        raise InvalidOption(
+            f"--sbatch {word!r} is not an option.", "Write KEY=VALUE, such as partition=short."
+        )
     name, value = _long_name(match[1]), match[2]
     if name in _REFUSED:
         why, cure = _REFUSED[name]
-        raise BadInput(f"--sbatch {name} cannot be used, because {why}.", cure)
+        raise InvalidOption(f"--sbatch {name} cannot be used, because {why}.", cure)
     if name in _MERGED_VALUES and not value:
-        raise BadInput(f"--sbatch {name} has no value.", f"Write {name}=VALUE.")
+        raise InvalidOption(f"--sbatch {name} has no value.", f"Write {name}=VALUE.")
     return name, True if value is None else value
 
 
@@ -161,7 +165,7 @@ def _minutes(limit: str) -> int:
         return _UNLIMITED_MINUTES
     match = re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", limit)
     if match is None:
-        raise BadInput(
+        raise InvalidOption(
             f"'{limit}' is not a Slurm time limit.",
             "Write minutes, minutes:seconds, hours:minutes:seconds or days-hours[:minutes[:seconds]], "
             "as in --sbatch time=2:00:00.",
@@ -176,7 +180,7 @@ def _signal(value: str) -> tuple[str, int]:
     """The signal's name, and how many seconds before the time limit it is sent."""
     match = re.fullmatch(r"(?:R:)?(?:SIG)?(USR1|USR2|10|12)(?:@(\d+))?", value.upper())
     if match is None:
-        raise BadInput(
+        raise InvalidOption(
             f"With --sbatch signal={value}, a task could not queue itself again at its time limit.",
             "Send USR1 or USR2, without B:, as in signal=USR2@300.",
         )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .errors import BadInput
+from .errors import NotFound, Unavailable
 
 WORK_FOLDER = Path("surrogate-work")
 HIDDEN = ".surrogate"  # beside results: their listings, locks and unfinished replacements
@@ -20,8 +20,9 @@ def default_folder(name: str) -> Path:
 
 
 def require_present(path: Path, cure: str) -> None:
+    """Refuse a path that does not exist."""
     if not path.exists():
-        raise BadInput(f"{path} does not exist.", cure)
+        raise NotFound(f"{path} does not exist.", cure)
 
 
 @contextmanager
@@ -52,7 +53,7 @@ def locked(target: Path, name: str = "", wait: float = 0) -> Iterator[None]:
     try:
         held = filelock.FileLock(hidden_folder(target, name) / ".lock", timeout=wait).acquire()
     except filelock.Timeout:
-        raise BadInput(
+        raise Unavailable(
             f"Another command is writing to {target / name}.",
             "Wait for it to finish, or choose another --out.",
         ) from None
@@ -64,7 +65,7 @@ def require_space(folder: Path, size: int) -> None:
     """HDF5 crashes instead of failing when the disk fills, so look first."""
     free = shutil.disk_usage(folder).free
     if free < size * 1.05 + 2**20:
-        raise BadInput(
+        raise Unavailable(
             f"{folder} needs {size / 1e6:,.1f} MB, and its disk has {free / 1e6:,.1f} MB free.",
             "Free some space or choose another --out; what is finished is kept.",
         )

@@ -9,7 +9,7 @@ from typing import Any
 import platformdirs
 
 from .checksums import file_checksum
-from .errors import BadInput, unknown_name
+from .errors import NotFound, UserCodeError, unknown_name
 
 _named: dict[Path, list[Path]] = {}  # by this process, which may have nowhere to write
 
@@ -18,14 +18,16 @@ def load_object(reference: str) -> Any:
     """Run a file that the user has named, and remember that they did."""
     file, _, name = reference.rpartition(":")
     if not file.endswith(".py") or not Path(file).is_file():
-        raise BadInput(
+        raise NotFound(
             f"'{reference}' does not name an object in a Python file that exists.",
             "Write it as FILE.py:NAME.",
         )
     try:
         names = runpy.run_path(file)
     except Exception as error:
-        raise BadInput(f"{file} failed to load ({error!r}).", f"Run `python {file}` to see where.") from error
+        raise UserCodeError(
+            f"{file} failed to load ({error!r}).", f"Run `python {file}` to see where."
+        ) from error
     if name not in names:
         raise unknown_name(f"object in {file}", name, [n for n in names if not n.startswith("_")])
     _remember(Path(file).resolve(), name)
@@ -40,24 +42,22 @@ def trusted_file(reference: str, checksum: str | None, cure: str) -> Path:
     file, _, name = reference.rpartition(":")
     recorded = Path(file)
     checksum = checksum or (file_checksum(recorded) if recorded.is_file() else "")
+    has_changed = recorded.is_file() and not has_checksum(recorded, checksum)
     for path in sorted(_places(_entry(checksum, name)), key=lambda path: path != recorded):
-        if has_checksum(path, checksum) and (path == recorded or not _has_changed(recorded, checksum)):
+        if has_checksum(path, checksum) and (path == recorded or not has_changed):
             return path
-    if _has_changed(recorded, checksum):
-        raise BadInput(
+    if has_changed:
+        raise UserCodeError(
             f"{recorded} has changed since it was used for this result.",
             "Restore it as it was, or make the result again with --force.",
         )
     state = "you have not run it before" if recorded.is_file() else "it is not there"
-    raise BadInput(f"This result needs the code in {recorded}, and {state}.", cure)
+    raise UserCodeError(f"This result needs the code in {recorded}, and {state}.", cure)
 
 
 def has_checksum(path: Path, checksum: str) -> bool:
+    """Whether the file is there, with this SHA-256 or its first 16 digits."""
     return path.is_file() and file_checksum(path)[:16] == checksum[:16]
-
-
-def _has_changed(path: Path, checksum: str) -> bool:
-    return path.is_file() and not has_checksum(path, checksum)
 
 
 def _entry(checksum: str, name: str) -> Path:

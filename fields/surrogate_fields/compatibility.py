@@ -1,8 +1,8 @@
 """Whether data is of the problem that a model was trained on, as far as both say."""
 
 import numpy as np
-from surrogate_common.errors import BadInput
 
+from .errors import Incompatible
 from .problem import Problem, Statable
 from .units import same_units
 
@@ -12,9 +12,11 @@ _WORDS: dict[Statable, str] = {"frame_time": "time step", "spacing": "spacing", 
 
 def require_compatible(model: Problem, data: Problem, name: object) -> None:
     """Refuse `data`, called `name`, if its time step, spacing, boundaries or units are not the model's."""
-    for what, ours, theirs in _units(model, data):
+    units = [(field, stated, data.units.fields.get(field)) for field, stated in model.units.fields.items()]
+    units += [(what, getattr(model.units, what), getattr(data.units, what)) for what in ("time", "length")]
+    for what, ours, theirs in units:
         if ours and theirs and not same_units(ours, theirs):
-            raise BadInput(
+            raise Incompatible(
                 f"The model has {what} in {ours}, and {name} has it in {theirs}.",
                 "Convert the data to the model's units.",
             )
@@ -25,16 +27,10 @@ def require_compatible(model: Problem, data: Problem, name: object) -> None:
         else:  # two placeholders count in frames and cells, so they differ only by thinning
             differs = model.states(key) == data.states(key) and not np.allclose(wanted, found, TOLERANCE, 0)
         if differs:
-            raise BadInput(
+            raise Incompatible(
                 f"The model has {words} {_text(wanted)}, and {name} has {_text(found)}.",
                 f"Give data with the model's {words}, or train on this data.",
             )
-
-
-def _units(model: Problem, data: Problem) -> list[tuple[str, str | None, str | None]]:
-    ours, theirs = model.units, data.units
-    fields = [(name, units, theirs.fields.get(name)) for name, units in ours.fields.items()]
-    return [*fields, ("time", ours.time, theirs.time), ("length", ours.length, theirs.length)]
 
 
 def _text(value: object) -> str:

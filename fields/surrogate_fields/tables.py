@@ -10,7 +10,9 @@ from pathlib import Path
 
 import numpy as np
 from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import NotFound, Unreadable, Unsupported
+
+from .errors import Ambiguous, InvalidData
 
 LARGEST_TABLE = 2**24  # bytes
 _LABEL = re.compile(
@@ -28,12 +30,15 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 
 @dataclass(frozen=True)
 class Table:
+    """The columns of numbers in a table of parameters, and the columns that label its rows."""
+
     names: tuple[str, ...]
     values: Array  # float64 (row, parameter)
     labels: dict[str, tuple[str, ...]]  # by heading, the columns that may say which simulation a row is for
 
 
 def is_label_heading(heading: str) -> bool:
+    """Whether a heading, such as `file` or `sim`, says that its column labels the rows."""
     return bool(_LABEL.fullmatch(heading.casefold()))
 
 
@@ -44,7 +49,7 @@ def read_parameters(path: str | Path, names: Sequence[str]) -> Array:
     columns = loose | {name.replace("/", "_"): column for column, name in enumerate(table.names)}
     for name in names:
         if name not in columns and name.casefold() not in columns:
-            raise BadInput(
+            raise NotFound(
                 f"{path} has no column '{name}'; it has {', '.join(table.names)}.",
                 f"Give it the columns {', '.join(names)}.",
             )
@@ -52,62 +57,54 @@ def read_parameters(path: str | Path, names: Sequence[str]) -> Array:
 
 
 def read_table(path: str | Path) -> Table:
+    """Read a CSV or similar file. Rows that are numbered are put in the order of their numbers."""
     header, rows = _header_and_rows(Path(path))
     numeric, labels = {}, {}
     certain = (cell for row in rows.values() for cell in row if not _GROUPED.fullmatch(cell))
     commas = any(re.fullmatch(r"[-−+]?[\d. ]*,\d+(e[-+]?\d+)?%?", cell, re.I) for cell in certain)
     for column, name in enumerate(header):
         cells = {line: row[column] for line, row in rows.items()}
-        if not any(cells.values()) and not name:
-            continue
-        if _REMARK.fullmatch(name.casefold()):
+        if not (name or any(cells.values())) or _REMARK.fullmatch(name.casefold()):
             continue
         if name in numeric or (name and name in labels):
-            raise BadInput(f"{path} has two columns called '{name}'.", "Rename or remove one.")
+            raise Unreadable(f"{path} has two columns called '{name}'.", "Rename or remove one.")
         if is_label_heading(name) or all(_is_name(cell) or _PATH.search(cell) for cell in cells.values()):
             labels[f"column {column + 1}" if name in labels else name] = tuple(cells.values())
         else:
             numeric[name] = _numbers(cells, name, path, commas)
     if not numeric:
-        raise BadInput(
+        raise Unreadable(
             f"{path} has no column of numbers.", "Give each parameter a column, with its name on top."
         )
     values = np.array(list(numeric.values())).T
     counters = [list(map(int, column)) for column in labels.values() if all(map(str.isdecimal, column))]
     order = np.argsort(counters[0], kind="stable") if counters else np.arange(len(values))
-    return Table(
-        tuple(numeric),
-        values[order],
-        {name: tuple(column[row] for row in order) for name, column in labels.items()},
-    )
+    in_order = {name: tuple(column[row] for row in order) for name, column in labels.items()}
+    return Table(tuple(numeric), values[order], in_order)
 
 
 def _header_and_rows(path: Path) -> tuple[list[str], dict[int, list[str]]]:
     if not path.is_file():
-        raise BadInput(f"{path} does not exist.", "Check the path of the table of parameters.")
+        raise NotFound(f"{path} does not exist.", "Check the path of the table of parameters.")
     if path.stat().st_size > LARGEST_TABLE:
-        raise BadInput(
+        raise Unsupported(
             f"{path} is over {LARGEST_TABLE // 2**20} MiB.", "Give a table with a row a simulation."
         )
     try:
         text = path.read_text(encoding="utf-8-sig")
         readings = {mark: _rows(text, mark) for mark in "\t;|,"}
     except (UnicodeError, csv.Error) as error:
-        raise BadInput(f"{path} is not UTF-8 text ({error}).", "Save it as 'CSV UTF-8'.") from error
-    last = next(
-        reversed([line for line in text.splitlines() if re.search(r"\d", line) and line[0] != "#"]), ""
-    )
-    rows = readings[
-        next((mark for mark in "\t;|" if len(next(csv.reader([last], delimiter=mark), [])) > 1), ",")
-    ]
+        raise Unreadable(f"{path} is not UTF-8 text ({error}).", "Save it as 'CSV UTF-8'.") from error
+    last = next((line for line in text.splitlines()[::-1] if re.search(r"\d", line) and line[0] != "#"), "")
+    separators = (mark for mark in "\t;|" if len(next(csv.reader([last], delimiter=mark), [])) > 1)
+    rows = readings[next(separators, ",")]
+    # Columns may be parted by spaces, as numpy.savetxt writes them.
     if all(len(row) == 1 for row in rows.values()) and re.fullmatch(r"\s*[-+.\d]\S*( +[-+.\d]\S*)+\s*", last):
-        rows = {
-            line: re.sub("^# *", "", row[0]).split() for line, row in rows.items()
-        }  # as numpy.savetxt writes
+        rows = {line: re.sub("^# *", "", row[0]).split() for line, row in rows.items()}
     first = next((line for line, row in rows.items() if _is_data(row)), 0)
     above = {line: row for line, row in rows.items() if line < first and any(map(_is_name, row))}
     if not above:
-        raise BadInput(
+        raise Unreadable(
             f"{path} has no header above rows of numbers.", "Name the parameters in the first row."
         )
     # Titles above the header are narrower than it is, and a row of units below it is no wider.
@@ -124,18 +121,14 @@ def _header_and_rows(path: Path) -> tuple[list[str], dict[int, list[str]]]:
         body = {line: [",".join(row).rstrip(",")] for line, row in body.items()}
     for line, row in body.items():
         if any(row[len(header) :]):
-            raise BadInput(f"Line {line} of {path} has more cells than its header.", "Name every column.")
+            raise Unreadable(f"Line {line} of {path} has more cells than its header.", "Name every column.")
     return header, {line: row + [""] * len(header) for line, row in body.items()}
 
 
 def _rows(text: str, separator: str) -> dict[int, list[str]]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows = ((reader.line_num, [_plain(cell) for cell in row]) for row in reader)
+    rows = ((reader.line_num, [cell.strip().translate(_FULL_WIDTH) for cell in row]) for row in reader)
     return {line: row for line, row in rows if any(row)}
-
-
-def _plain(cell: str) -> str:
-    return cell.strip().translate(_FULL_WIDTH)
 
 
 def _is_name(cell: str) -> bool:
@@ -164,13 +157,13 @@ def _numbers(cells: dict[int, str], name: str, path: str | Path, commas: bool) -
     for line, cell in cells.items():
         grouped = _GROUPED.fullmatch(cell)
         if grouped and (grouped[1] == ",") != commas:
-            raise BadInput(
+            raise Ambiguous(
                 f"'{cell}' under '{name}' on line {line} of {path} could hold a decimal or a thousands mark.",
                 "Write it with a decimal point and no thousands mark.",
             )
         numbers.append(_number(cell))
         if not abs(numbers[-1]) <= float(np.finfo(np.float32).max):
-            raise BadInput(
+            raise InvalidData(
                 f"'{cell}' under '{name}' on line {line} of {path} is not a finite number.",
                 "Give every simulation a plain number there.",
             )

@@ -2,16 +2,15 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from surrogate_common.errors import BadInput
-
+from ..errors import Incompatible
 from ..grid import Boundary
 from ..problem import Units
 from ..units import same_units
 from .contents import Contents
-from .series import channels
 
 
 def require_same_units(found: Sequence[Contents], names: Collection[str], scalars: Collection[str]) -> None:
+    """Refuse files that state different units for time, a coordinate, a parameter or a field in `names`."""
     first: dict[str, tuple[str, Contents]] = {}
     for contents in found:
         numbers = {"time", "x", "y", *scalars, *contents.parameters}
@@ -19,7 +18,7 @@ def require_same_units(found: Sequence[Contents], names: Collection[str], scalar
         for name, units in (*stated, *_of_fields(contents, names).items()):
             expected, other = first.setdefault(name, (units, contents))
             if not same_units(expected, units):
-                raise BadInput(
+                raise Incompatible(
                     f"The units of '{name}' are {expected} in {other.origin}, "
                     f"but {units} in {contents.origin}.",
                     "Convert the files to the same units or, if they are the same, spell them alike.",
@@ -27,7 +26,7 @@ def require_same_units(found: Sequence[Contents], names: Collection[str], scalar
 
 
 def units_of(training: Iterable[Contents], names: Mapping[str, str]) -> Units:
-    """`names` gives our name for each stored field."""
+    """The units that the training files state. `names` gives our name for each stored field."""
     fields: dict[str, str] = {}
     axes: dict[str, str] = {}
     for contents in training:
@@ -42,14 +41,15 @@ def units_of(training: Iterable[Contents], names: Mapping[str, str]) -> Units:
 
 
 def _of_fields(contents: Contents, names: Collection[str]) -> dict[str, str]:
-    return {name: v.units for name, (v, _) in channels(contents).items() if v.units and name in names}
+    return {name: v.units for name, (v, _) in contents.channels.items() if v.units and name in names}
 
 
 def require_same_boundaries(found: Sequence[Contents]) -> None:
+    """Refuse files of which one has an axis periodic, and another has walls there."""
     for i, axis in enumerate("xy"):
         kinds = {contents.boundaries[i]: contents for contents in reversed(found)}
         if "periodic" in kinds and "wall" in kinds:
-            raise BadInput(
+            raise Incompatible(
                 f"The boundary in {axis} is periodic in {kinds['periodic'].origin}, but a wall in "
                 f"{kinds['wall'].origin}.",
                 "Import them separately, or add --boundary if one file is wrong.",

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import InvalidOption, Unreadable, Unsupported
 
+from ..errors import Ambiguous, InvalidData
 from .axes import guess_axes
 from .contents import Contents, Index, Variable, decoding
 from .settings import ImportSettings
@@ -14,7 +15,7 @@ from .shapes import NOT_2D, Order
 
 
 class Arranger:
-    """Gives every chosen variable its axes. What the first file makes plain holds for the others."""
+    """Gives every chosen variable its axes. What the first file shows holds for the others."""
 
     def __init__(self, settings: ImportSettings, several: bool) -> None:
         self.settings, self.several = settings, several
@@ -33,7 +34,7 @@ class Arranger:
         settings = self.settings
         arrays = [v for v in contents.variables if v.size > 1 and v.dtype.kind in "biufc"]
         if not arrays:
-            raise BadInput(
+            raise Unreadable(
                 f"{contents.origin} holds no array of numbers.", "Check that it is the right file."
             )
         constants = [v for v in arrays if v.name in settings.constant and len(arrays) > 1]
@@ -46,13 +47,13 @@ class Arranger:
         bare = [v for v in fields if not v.axes]
         if len({v.shape for v in bare}) > 1:
             listed = ", ".join(f"'{v.name}' {v.shape}" for v in bare)
-            raise BadInput(
+            raise Ambiguous(
                 f"{contents.origin} holds arrays of different shapes: {listed}.", "Choose with --field."
             )
         for variable in fields + constants:
             if variable.dtype.kind == "c":
                 flat = " and not 2D frames" if len(variable.shape) < 3 else ""
-                raise BadInput(
+                raise Unsupported(
                     f"'{variable.name}' in {contents.origin} is complex{flat} (shape {variable.shape}).",
                     "Only real 2D fields can be imported: save real and imaginary parts as two fields.",
                 )
@@ -65,7 +66,7 @@ class Arranger:
         if not sides or variable.axes:
             return variable
         if variable.shape.count(math.prod(sides)) != 1:
-            raise BadInput(
+            raise InvalidOption(
                 f"--grid-shape needs one axis of {math.prod(sides)} points, and '{variable.name}' in "
                 f"{contents.origin} has shape {variable.shape}.",
                 "Correct it, or leave it out if the grid is not flattened.",
@@ -87,7 +88,7 @@ class Arranger:
         order = given or self.guessed.get(rank) or self._guess(variable, contents)
         if len(order) != rank:
             cure = "Give --axes one name for each axis, and leave out files that hold something else."
-            raise BadInput(
+            raise InvalidOption(
                 f"'{variable.name}' in {contents.origin} has shape {variable.shape}, which does not "
                 f"match the axes {','.join(order)}.",
                 f"{cure} {NOT_2D}" if rank > len(order) else cure,
@@ -103,7 +104,7 @@ class Arranger:
             squares = [
                 f"{math.isqrt(n)},{math.isqrt(n)}" for n in variable.shape if math.isqrt(n) ** 2 == n > 255
             ]
-            raise BadInput(
+            raise Ambiguous(
                 f"'{variable.name}' in {contents.origin} has shape {variable.shape}: a flattened grid, "
                 "1D data or a single frame.",
                 f"For a flattened grid, give the grid's shape: --grid-shape {(squares or ['NX,NY'])[0]}. "
@@ -129,7 +130,7 @@ def _like(constant: Variable, field: Variable, contents: Contents) -> Variable:
         axes = tuple(axis for axis in field.axes or () if axis not in missing)
         if constant.shape == tuple(map(field.length, axes)):
             return replace(constant, axes=axes)
-    raise BadInput(
+    raise InvalidData(
         f"'{constant.name}' in {contents.origin} has shape {constant.shape}, "
         f"and '{field.name}' {field.shape}.",
         "Store a constant field like the others, without the time axis.",

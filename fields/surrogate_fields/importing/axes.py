@@ -1,12 +1,12 @@
-"""Which axis of a bare array is which, where its shape, its values and other arrays make that plain."""
+"""Which axis of a bare array is which, where its shape, its values and other arrays show it."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput
 
+from ..errors import Ambiguous
 from ..fill_values import find_fill_value
 from ..grid import LARGEST_SIDES, SMALLEST_SIDE
 from .contents import Contents, Variable
@@ -22,6 +22,7 @@ _UNLIKE_SIZES = 100  # simulations of one system are seldom this many times each
 
 
 def guess_axes(variable: Variable, contents: Contents, settings: ImportSettings) -> Order:
+    """The order of the axes of `variable`. Refuses one that the file and the values leave open."""
     shape = variable.shape
     subject = f"'{variable.name}' in {contents.origin} has shape {shape}"
     orders = possible(shape, settings)
@@ -45,19 +46,19 @@ def guess_axes(variable: Variable, contents: Contents, settings: ImportSettings)
         short = len(shape) < 5 and any(
             o[-1] == "y" and o not in usual for o in possible(shape, settings, USUAL, frames=0)
         )
-        raise BadInput(
-            f"{subject}, and its values{beside and f' and {beside}'} do not make plain which axis is which.",
+        raise Ambiguous(
+            f"{subject}, and its values{beside and f' and {beside}'} do not show which axis is which.",
             f"Add {as_options(plausible if len(plausible) > 1 else usual or orders)}, or whichever order it "
             f"has. {f'A simulation needs {FEWEST_FRAMES} frames or more. ' * short}{NOT_2D}",
         )
     (order,) = confirmed
     if name := third_coordinate(variable, contents, order):
-        raise BadInput(
+        raise Ambiguous(
             f"{subject}, and '{name}' beside it suggests a 3D grid.",
             f"If '{name}' is no coordinate, add {as_options([order])}. {NOT_2D}",
         )
     if order[0] == "sim" and "field" not in order and _are_unlike(lines[0].without(*_NOTHING)):
-        raise BadInput(
+        raise Ambiguous(
             f"{subject}, and the entries of its first axis differ in size as fields do.",
             f"Add {as_options([('field', *order[1:]), order])}.",
         )
@@ -91,12 +92,10 @@ class _Lines:
             lines[lines == lines[:, None][fill]] = np.nan
         if not (finite := np.isfinite(lines)).all():
             lines[~finite] = np.median(lines[finite]) if finite.any() else 0
-        if (
-            np.ptp(lines) < 1e-4 * np.abs(lines).max()
-        ):  # an offset would make the variation look like rounding
+        if np.ptp(lines) < 1e-4 * np.abs(lines).max():  # beside an offset, variation would look like rounding
             lines -= np.median(lines)
-        wild = 10 * np.quantile(np.abs(lines), 0.99) or np.inf
-        clipped: Array = lines.clip(-wild, wild)
+        outlier = 10 * np.quantile(np.abs(lines), 0.99) or np.inf
+        clipped: Array = lines.clip(-outlier, outlier)
         return clipped
 
 

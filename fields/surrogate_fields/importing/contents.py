@@ -4,44 +4,75 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput, SurrogateError
+from surrogate_common.errors import SurrogateError, Unreadable, Unsupported
 
+from ..errors import Incompatible
 from ..grid import Boundary
 from ..problem import Statable
 
 Index: TypeAlias = tuple[slice, ...]  # one slice for each axis, so that no axis is dropped
 
+MOST_FIELDS = 64
 LARGEST_WHOLE_FILE = 2**30  # bytes, unpacked, of a format that cannot be read in parts
 
 
 @dataclass(frozen=True)
 class Variable:
+    """An array in a file, not yet read.
+
+    Attributes:
+        read: takes a slice for each axis.
+        axes: their names, from `settings.AXES`, where the file says or once they are decided.
+        labels: the names along the field axis.
+        normal: the last label is a vector's component out of the plane.
+        file: where it is stored, if it was joined to the arrays of another file.
+    """
+
     name: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     read: Callable[[Index], Array]
-    axes: tuple[str, ...] | None = None  # from sim, time, field, x, y, where the file says
-    labels: tuple[str, ...] = ()  # along the field axis
+    axes: tuple[str, ...] | None = None
+    labels: tuple[str, ...] = ()
     units: str | None = None
-    normal: bool = False  # the last label is a vector's component out of the plane
-    file: Path | None = None  # where it is stored, if it was joined to the arrays of another file
+    normal: bool = False
+    file: Path | None = None
 
     @property
     def size(self) -> int:
+        """How many numbers it holds."""
         return math.prod(self.shape)
 
     def length(self, axis: str) -> int:
+        """Its length along a named axis, or 1 if it has no such axis."""
         return dict(zip(self.axes or (), self.shape, strict=False)).get(axis, 1)
 
     def whole(self) -> Array:
+        """Read all of it."""
         return self.read((slice(None),) * len(self.shape))
+
+    def transposed(self) -> "Variable":
+        """With its axes reversed, for an array that is stored in Fortran's order."""
+        return replace(self, shape=self.shape[::-1], read=lambda index: self.read(index[::-1]).T)
+
+    def merged(self, start: int, stop: int) -> "Variable":
+        """With axes `start` to `stop`, such as a tensor's components, as one. None become one of length 1."""
+
+        def read(index: Index) -> Array:
+            values = self.read((*index[:start], *[slice(None)] * (stop - start), *index[start + 1 :]))
+            flat = values.reshape(*values.shape[:start], -1, *values.shape[stop:])
+            return flat[(*[slice(None)] * start, index[start])]
+
+        shape = (*self.shape[:start], math.prod(self.shape[start:stop]), *self.shape[stop:])
+        return replace(self, shape=shape, read=read)
 
 
 @dataclass(frozen=True)
@@ -70,7 +101,41 @@ class Contents:
 
     @property
     def origin(self) -> str:
+        """Where it is, for messages."""
         return f"{self.path} ({self.part})" if self.part else str(self.path)
+
+    @cached_property
+    def channels(self) -> dict[str, tuple[Variable, int]]:
+        """Each scalar field by name, as its variable and its place on the field axis."""
+        found: dict[str, tuple[Variable, int]] = {}
+        for variable in self.variables:
+            count = variable.length("field")
+            if len(found) + count > MOST_FIELDS:
+                raise Unsupported(
+                    f"{self.origin} has more than {MOST_FIELDS} fields, which is the limit.",
+                    "Choose some with --field."
+                    if count <= MOST_FIELDS
+                    else f"Check --axes, or save fewer in '{variable.name}'. Of a 3D grid, save a 2D slice.",
+                )
+            numbered = [f"{variable.name}{i}" for i in range(count)] if count > 1 else [variable.name]
+            for place, name in enumerate(variable.labels if len(set(variable.labels)) == count else numbered):
+                found[f"{variable.name}_{name}" if name in found else name] = (variable, place)
+        return found
+
+    def extent(self, axis: str) -> int:
+        """The length that its arrays share along a named axis, or 1 if none has that axis."""
+        lengths = {v.length(axis) for v in self.variables if axis in (v.axes or ())}
+        if len(lengths - {1}) > 1:
+            raise Incompatible(
+                f"The fields in {self.origin} differ along {axis}: {sorted(lengths)}.",
+                "Choose fields on one grid with --field.",
+            )
+        return max(lengths, default=1)
+
+    @property
+    def grid(self) -> tuple[int, ...]:
+        """The points along each axis of the grid, as stored."""
+        return tuple(map(self.extent, "xy"))
 
 
 @contextmanager
@@ -81,15 +146,16 @@ def decoding(path: Path) -> Iterator[None]:
     except (SurrogateError, MemoryError):
         raise
     except Exception as error:
-        raise BadInput(
+        raise Unreadable(
             f"{path} cannot be read ({error or type(error).__name__}).",
             "Check that it is whole, and that its ending matches its format.",
         ) from error
 
 
 def require_loadable(path: Path, size: int) -> None:
+    """Refuse a file that must be loaded whole, if its `size` in bytes is too large."""
     if size > LARGEST_WHOLE_FILE:
-        raise BadInput(
+        raise Unsupported(
             f"{path} holds {size / 2**30:,.1f} GiB in a format that must be loaded whole, where the limit is "
             f"{LARGEST_WHOLE_FILE / 2**30:g} GiB.",
             "Save it as several files, or as .npy, uncompressed .npz, HDF5 or MATLAB -v7.3.",
@@ -97,14 +163,15 @@ def require_loadable(path: Path, size: int) -> None:
 
 
 @lru_cache(maxsize=1)
-def loaded(load: Callable[[Path], Mapping[str, Array]], path: Path) -> Mapping[str, Array]:
-    """The arrays of the latest file that had to be loaded whole."""
+def loaded(load: Callable[[Path], Any], path: Path) -> Any:
+    """`load(path)`, kept until another file has to be loaded whole."""
     loaded.cache_clear()  # never hold two
     return load(path)
 
 
 def loaded_part(load: Callable[[Path], Mapping[str, Array]], path: Path, name: str, index: Index) -> Array:
-    return loaded(load, path)[name][index]
+    """Part of one of the arrays that `load(path)` gives by name."""
+    return np.asarray(loaded(load, path)[name][index])
 
 
 def units_in(attributes: Mapping[Any, Any]) -> str | None:
@@ -118,5 +185,14 @@ def units_in(attributes: Mapping[Any, Any]) -> str | None:
     return None
 
 
-def vector_labels(name: str, count: int) -> tuple[str, ...]:
-    return tuple(f"{name}_{'xyz'[i] if count <= 3 else i}" for i in range(count)) if count > 1 else (name,)
+def component_labels(name: str, rank: int) -> tuple[str, ...]:
+    """A scalar's name, or those of a vector's or tensor's components: `w_x`, `w_y`, or `s_xx`, `s_xy`, ..."""
+    return tuple(f"{name}_{''.join(axes)}" if rank else name for axes in product("xy", repeat=rank))
+
+
+def pickle_refusal(path: Path) -> Unsupported:
+    """The error for a file that holds pickled objects."""
+    return Unsupported(
+        f"{path} holds pickled Python objects, which can run code and are never loaded.",
+        "Save plain arrays with numpy.save, one file a simulation if their lengths differ.",
+    )

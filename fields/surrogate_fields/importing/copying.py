@@ -10,25 +10,22 @@ from surrogate_common.arrays import Array
 
 from ..dataset.simulation_writer import Trajectory, write_simulation
 from ..dataset.summary import Summary, block_frames
-from ..problem import Bound
-from .plan import Plan
+from .plan import ImportPlan
 from .series import Series
-from .values import BadValues as BadValues
-from .values import Block, first_place
+from .values import FrameBlock
 
 BOUND_TOLERANCE = 1e-5  # of the bounds' size, for rounding
 
 
-def copy_series(plan: Plan, series: Series, path: Path, stop: Event) -> Summary:
+def copy_series(plan: ImportPlan, series: Series, path: Path, stop: Event) -> Summary:
+    """Write one simulation to `path`, and return its checksum and statistics. Setting `stop` cancels it."""
     problem, count = plan.problem, len(plan.fields)
-    names = dict(zip(plan.fields + plan.constants, problem.fields + problem.constants, strict=True))
-    constants = series[:1].read(plan.constants, plan.region)[0]
-    Block(constants[None], series, slice(1), dict(list(names.items())[count:]), plan.region).require_no_gaps(
-        None if plan.ranges is None else plan.ranges[:, count:]
-    )
-    summary = Summary(
-        constants, np.array([series.parameters[name] for name in problem.parameters], np.float32)
-    )
+    names = plan.fields | plan.constants
+    constants = series[:1].read(list(plan.constants), plan.region)[0]
+    ranges = None if plan.ranges is None else plan.ranges[:, count:]
+    FrameBlock(constants[None], series, slice(1), plan.constants, plan.region).require_no_missing(ranges)
+    parameters = np.array([series.parameters[name] for name in problem.parameters], np.float32)
+    summary = Summary(constants, parameters)
     # Where time is stored innermost, every block costs a pass over the whole simulation.
     innermost = "time" in plan.axes and plan.axes.index("time") > plan.axes.index("x")
     step = block_frames(problem) * (16 if innermost else 1)
@@ -39,7 +36,7 @@ def copy_series(plan: Plan, series: Series, path: Path, stop: Event) -> Summary:
                 raise CancelledError
             frames = slice(start, start + step)
             block = series[frames].read(list(names), plan.region)
-            _check(plan, Block(block, series, frames, names, plan.region), constants)
+            _check(plan, FrameBlock(block, series, frames, names, plan.region), constants)
             summary.add(block[:, :count])
             yield block[:, :count]
 
@@ -47,17 +44,12 @@ def copy_series(plan: Plan, series: Series, path: Path, stop: Event) -> Summary:
     return summary.closed()
 
 
-def _check(plan: Plan, block: Block, constants: Array) -> None:
-    def refuse(wrong: Array, first_channel: int, fault: str, cure: str) -> None:
-        if wrong.any():
-            time, channel, x, y = first_place(wrong)
-            block.refuse((time, first_channel + channel, x, y), fault, cure)
-
-    block.require_no_gaps(plan.ranges)
+def _check(plan: ImportPlan, block: FrameBlock, constants: Array) -> None:
+    block.require_no_missing(plan.ranges)
     held = block.values[:, len(plan.fields) :]
     if (held != constants).any():
         rounding = np.spacing(np.abs(constants).max(axis=(1, 2), keepdims=True))  # may fall either way
-        refuse(
+        block.refuse_any(
             np.abs(held - constants) > rounding,
             len(plan.fields),
             ", unlike at the start",
@@ -66,11 +58,9 @@ def _check(plan: Plan, block: Block, constants: Array) -> None:
         )
     for bound in plan.problem.bounds:
         channel = plan.problem.fields.index(bound.field)
+        values = block.values[:, channel : channel + 1]
+        slack = BOUND_TOLERANCE * max(abs(bound.low or 0), abs(bound.high or 0), float(np.abs(values).max()))
+        low, high = -np.inf if bound.low is None else bound.low, np.inf if bound.high is None else bound.high
+        outside = (values < low - slack) | (values > high + slack)
         cure = "Widen --bounds to hold the data: a model is held to them exactly."
-        refuse(_outside(block.values[:, channel : channel + 1], bound), channel, ", outside its bounds", cure)
-
-
-def _outside(values: Array, bound: Bound) -> Array:
-    slack = BOUND_TOLERANCE * max(abs(bound.low or 0), abs(bound.high or 0), float(np.abs(values).max()))
-    low, high = -np.inf if bound.low is None else bound.low, np.inf if bound.high is None else bound.high
-    return (values < low - slack) | (values > high + slack)
+        block.refuse_any(outside, channel, ", outside its bounds", cure)

@@ -21,12 +21,16 @@ _MOST_MASK_LEVELS = 8
 
 @dataclass(frozen=True)
 class Clue:
+    """Another array, called `name`, and a test of whether it fits an order of the axes."""
+
     name: str
     fits: Callable[[Order], bool]
     firm: bool  # it can mean nothing else, so it outweighs the field's values
 
 
 def clues(variable: Variable, contents: Contents, settings: ImportSettings) -> list[Clue]:
+    """What each of the other arrays in `contents` shows about the axes of `variable`."""
+
     def along(axes: tuple[str, ...], lengths: tuple[int, ...]) -> Callable[[Order], bool]:
         return lambda order: any(variable.shape[order.index(axis)] in lengths for axis in axes)
 

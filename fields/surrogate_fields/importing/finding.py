@@ -8,29 +8,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import InvalidOption, NotFound
 from surrogate_common.events import Progress, Reporter
 from surrogate_common.storage import WORK_FOLDER
 
 from ..dataset.folder import MANIFEST
 from .contents import Contents
+from .numbering import SPLIT_WORDS, natural_key
 from .readers import READERS, read_file
 
 Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
-SPLIT_WORDS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "valid"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
-NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e[-+]\d+)?)")
 _INDEXES = (".pvd", ".xdmf", ".xmf")  # files that list other files
 
 
 def as_paths(files: Paths) -> list[Path]:
+    """One path or several, as a list."""
     given = [files] if isinstance(files, str | os.PathLike) else list(files)
     if not given:
-        raise BadInput("No file was given.", "Name a file, several files or a folder.")
+        raise InvalidOption("No file was given.", "Name a file, several files or a folder.")
     return [Path(path).expanduser() for path in given]
 
 
@@ -42,18 +38,13 @@ def default_name(files: Paths) -> str:
     return (shared.name if shared.is_dir() else shared.stem) or "data"
 
 
-def natural_key(text: object) -> list[str | float]:
-    """Sorts frame2 before frame10, and t0.25 before t0.5."""
-    return [float(piece) if i % 2 else piece for i, piece in enumerate(NUMBER.split(str(text)))]
-
-
 def find_contents(given: Sequence[Path], report: Reporter, without: Sequence[Path] = ()) -> list[Contents]:
     """What the files hold, each file once. Files at or under `without` are passed over."""
     skipped = {path.resolve() for pattern in without for path in _files(pattern)}
     unique = {path.resolve(): path for pattern in given for path in _files(pattern)}
     files = sorted((path for real, path in unique.items() if real not in skipped), key=natural_key)
     if not files:
-        raise BadInput("Every file is in an --ood-set.", "Give other files to train on.")
+        raise InvalidOption("Every file is in an --ood-set.", "Give other files to train on.")
     shared = Path(os.path.commonpath([path.absolute().parent for path in files]))
     found: dict[Path, list[Contents]] = {}
     for done, path in enumerate(sorted(files, key=lambda path: path.suffix.lower() not in _INDEXES)):
@@ -70,10 +61,10 @@ def _files(given: Path) -> list[Path]:
         return [given]
     matches = [given] if given.exists() else [Path(match) for match in glob.glob(str(given))]  # noqa: PTH207
     if not matches:
-        raise BadInput(f"{given} does not exist.", "Check the path.")
+        raise NotFound(f"{given} does not exist.", "Check the path.")
     files = [path for match in matches for path in _walk(match) if path.suffix.lower() in READERS]
     if not files:
-        raise BadInput(f"{given} holds no file in a known format.", f"Use one of: {', '.join(READERS)}.")
+        raise NotFound(f"{given} holds no file in a known format.", f"Use one of: {', '.join(READERS)}.")
     return files
 
 

@@ -7,18 +7,19 @@ from surrogate_common.checksums import combined
 from surrogate_common.errors import BadInput
 
 from ..dataset.folder import IN_PLACE, OOD_PREFIX, Manifest, split_files
+from .numbering import SPLITS
 from .plan import make_plan
 from .settings import ImportSettings
-from .splits import SPLITS
 
 
 def describe_in_place(folder: Path) -> Manifest:
+    """The manifest that importing the folder with no options would give."""
     names = [*SPLITS, *sorted(path.name for path in (folder / "data").glob(OOD_PREFIX + "*"))]
     files = {split: found for split in names if (found := split_files(folder, split))}
     try:
         plan = make_plan([path for found in files.values() for path in found], ImportSettings())
     except BadInput as error:
-        raise BadInput(
+        raise type(error)(
             error.cause, f"{error.cure} `surrogate import {folder}` has the options for reading it."
         ) from error
     # Version 0.1 knew such a folder by these. `Dataset.checksum` reads the contents, when it is asked.

@@ -6,25 +6,23 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from surrogate_common.errors import BadInput
-
+from ..errors import Ambiguous, Incompatible
 from ..tables import Table, is_label_heading
-from .finding import NUMBER
+from .numbering import NUMBER, SPLITS
 from .series import Series
-from .splits import SPLITS, is_ood
+from .splits import is_ood
 
 _ROW_INDEX = ("", "#", "unnamed: 0")  # as a spreadsheet or pandas numbers any table
-_NAME_THEM = "Give the table a column 'file' with each simulation's file, folder or group."
 
 
 def match_rows(table: Table, series: Sequence[Series], path: str) -> tuple[list[int], str]:
     """Each simulation's row, and how it was found. Only a table without labels is taken in order."""
+    words = {h: column for h, column in table.labels.items() if not all(map(NUMBER.fullmatch, column))}
     counters = {
         heading: [float(cell) for cell in column]
         for heading, column in table.labels.items()
-        if all(NUMBER.fullmatch(cell) for cell in column)
+        if heading not in words and heading.casefold() not in _ROW_INDEX
     }
-    words = {heading: column for heading, column in table.labels.items() if heading not in counters}
     index = _Index(series if words else ())
     found = {heading: [index.find(cell) for cell in column] for heading, column in words.items()}
     # Words that repeat and name nothing, such as a scheme, describe the simulations and do not label them.
@@ -41,7 +39,7 @@ def match_rows(table: Table, series: Sequence[Series], path: str) -> tuple[list[
         detail = (
             f": '{strays[0]}' names none" if strays else f", and none for {lacking[0]}" if lacking else ""
         )
-        raise BadInput(
+        raise Incompatible(
             f"{path} has {len(table.values)} rows for {len(series)} simulations{detail}.",
             "Give one row for each simulation, with those of any --ood-set last.",
         )
@@ -50,11 +48,10 @@ def match_rows(table: Table, series: Sequence[Series], path: str) -> tuple[list[
         named_sims = [frozenset.intersection(*row) for row in zip(*(found[h] for h in naming), strict=True)]
         rows, how = _by_name(labels, named_sims, counters, series, path)
         return rows, f"by the names under {', '.join(map(repr, naming))}{how}{unused}"
-    deliberate = {h: c for h, c in counters.items() if h.casefold() not in _ROW_INDEX}
-    if deliberate:
-        rows, how = _by_number(deliberate, series, path)
+    if counters:
+        rows, how = _by_number(counters, series, path)
         return rows, how + unused
-    _require_plain_order(series, path)
+    _require_clear_order(series, path)
     return list(range(len(series))), f"in order, {_span(series)}{unused}"
 
 
@@ -109,7 +106,7 @@ def _by_name(
     groups: dict[frozenset[int], list[int]] = defaultdict(list)
     for row, sims in enumerate(named):
         if not sims:
-            raise BadInput(
+            raise Incompatible(
                 f"'{labels[row]}' in {path} names no simulation; they run {_span(series)}.",
                 "Correct the names. For the simulations of one array, number the rows from 0 under 'sim'. "
                 "If the column only describes them, head it 'notes'.",
@@ -121,22 +118,18 @@ def _by_name(
     for sims, group in sorted(groups.items(), key=lambda item: len(item[0])):
         free, label = sorted(sim for sim in sims if sim not in rows), labels[group[0]]
         if len(group) > len(free):
-            raise BadInput(
+            raise Incompatible(
                 f"{path} has more than one row for {series[min(sims)].origin}, such as '{label}'.",
                 "Give each simulation one row.",
             )
-        own = {
-            h: [column[row] for row in group]
-            for h, column in counters.items()
-            if h.casefold() not in _ROW_INDEX
-        }
+        own = {heading: [column[row] for row in group] for heading, column in counters.items()}
         if len(free) == len(group) > 1 and own:
             order, _ = _by_number(own, [series[sim] for sim in free], path)
             group, how = [group[i] for i in order], ", then by number"
         elif len(free) == len(group) > 1 and len({id(series[sim].first) for sim in free}) == 1:
             how = ", then in order within each array"
         elif len(free) > 1:
-            raise BadInput(
+            raise Ambiguous(
                 f"'{label}' in {path} could mean {series[free[0]].origin} or {series[free[1]].origin}.",
                 "Give each simulation a row, with enough of its path to tell it from the others.",
             )
@@ -171,12 +164,8 @@ def _by_number(
     matches = by_name or by_place
     if len(matches) != 1:
         heading, column = next(iter(counters.items()))
-        fault = (
-            "fit the simulations in more than one way"
-            if matches
-            else "do not match the simulations one to one"
-        )
-        raise BadInput(
+        fault = "fit in more than one way" if matches else "do not match the simulations one to one"
+        raise (Ambiguous if matches else Incompatible)(
             f"The numbers under '{heading}' in {path}, {min(column):g} to {max(column):g}, {fault}; those "
             f"run {_span(series)}.",
             "Number the rows as the files are numbered, or those of one array from 0, or name each file "
@@ -185,7 +174,7 @@ def _by_number(
     ((order, heading),) = matches.items()
     if by_name:
         return list(order), f"by the numbers under '{heading}', which are those in the simulations' names"
-    _require_plain_order(series, path)
+    _require_clear_order(series, path)
     return list(order), f"by the numbers under '{heading}', which count {_span(series)}"
 
 
@@ -194,13 +183,13 @@ def _numbers(one: Series) -> list[float]:
     return [float(number) for number in NUMBER.findall(name)]
 
 
-def _require_plain_order(series: Sequence[Series], path: str) -> None:
+def _require_clear_order(series: Sequence[Series], path: str) -> None:
     """By name, test comes before train, which is not how people list them."""
     places = [SPLITS.index(one.first.split or "train") for one in series if not is_ood(one.first)]
     if places != sorted(places):
-        raise BadInput(
-            f"{path} does not name its simulations, and their order across the splits is not plain.",
-            _NAME_THEM,
+        raise Ambiguous(
+            f"{path} does not name its simulations, and their order across the splits is not clear.",
+            "Give the table a column 'file' with each simulation's file, folder or group.",
         )
 
 

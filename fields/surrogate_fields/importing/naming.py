@@ -2,24 +2,26 @@
 
 from collections.abc import Collection
 
-from surrogate_common.errors import BadInput, unknown_name
+from surrogate_common.errors import InvalidOption, unknown_name
 
 from .contents import Contents
-from .series import channels
 from .settings import ImportSettings
 
 
 def name_fields(
     contents: Contents, settings: ImportSettings, known: Collection[str], without: Collection[str] = ()
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """Predicted and constant fields, each from its stored name to ours. `known` are other arrays."""
-    stored = {name: place for name, place in channels(contents).items() if name not in without}
-    timed = [name for name, (variable, _) in stored.items() if "time" in (variable.axes or ())] or list(
-        stored
-    )
+    """The predicted and the constant fields, each as its stored name with ours.
+
+    Args:
+        known: other arrays, to suggest for a name that is not found.
+        without: stored fields to pass over.
+    """
+    stored = {name: variable for name, (variable, _) in contents.channels.items() if name not in without}
+    timed = [name for name, variable in stored.items() if "time" in (variable.axes or ())] or list(stored)
     given = settings.names
     renamed = dict(zip(timed, given, strict=True)) if len(given) == len(timed) else {}
-    aliases = {name: {name, variable.name, renamed.get(name, name)} for name, (variable, _) in stored.items()}
+    aliases = {name: {name, variable.name, renamed.get(name, name)} for name, variable in stored.items()}
     for name in settings.field + settings.constant:
         if not any(name in names for names in aliases.values()):
             raise unknown_name(
@@ -32,17 +34,19 @@ def name_fields(
             dict.fromkeys(name for wanted in settings.field for name in fields if wanted in aliases[name])
         )
     if not fields:
-        raise BadInput(f"No field in {contents.origin} is left to predict.", "Check --field and --constant.")
+        raise InvalidOption(
+            f"No field in {contents.origin} is left to predict.", "Check --field and --constant."
+        )
     if given and not renamed:
         if len(given) != len(fields):
-            raise BadInput(
+            raise InvalidOption(
                 f"--field-names gives {len(given)} names for the fields {', '.join(fields)}.",
                 "Give one each.",
             )
         renamed = dict(zip(fields, given, strict=True))
     ours = {name: storable(renamed.get(name, name)) for name in fields + constants}
     if len(set(ours.values())) < len(ours):
-        raise BadInput(
+        raise InvalidOption(
             f"Two fields share a name: {', '.join(ours.values())}.", "Give --field-names that differ."
         )
     return {name: ours[name] for name in fields}, {name: ours[name] for name in constants}
@@ -50,7 +54,7 @@ def name_fields(
 
 def normal_components(contents: Contents, settings: ImportSettings) -> list[str]:
     """The vectors' components out of the plane, other than those asked for or given a name."""
-    if len(settings.names) == len(channels(contents)):
+    if len(settings.names) == len(contents.channels):
         return []
     asked = settings.field + settings.constant
     return [v.labels[-1] for v in contents.variables if v.normal and v.labels[-1] not in asked]

@@ -4,13 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from surrogate_common.errors import BadInput, unknown_name
+from surrogate_common.errors import unknown_name
 
+from ..errors import InvalidData
 from ..tables import read_table
 from .matching import match_rows
 from .naming import storable
 from .precision import require_parameter_precision, varies
-from .series import Series, extent
+from .series import Series
 from .settings import ImportSettings
 
 
@@ -27,6 +28,7 @@ def with_parameters(series: Sequence[Series], settings: ImportSettings) -> tuple
 
 
 def varying(series: Sequence[Series]) -> tuple[str, ...]:
+    """The names of the parameters that differ between these simulations."""
     names = dict.fromkeys(name for one in series for name in one.parameters)
     return tuple(n for n in names if varies([one.parameters[n] for one in series if n in one.parameters]))
 
@@ -37,7 +39,7 @@ def input_parameters(series: Sequence[Series], training: Sequence[Series]) -> tu
     for name in names:
         for one in series:
             if name not in one.parameters:
-                raise BadInput(
+                raise InvalidData(
                     f"The parameter '{name}' varies in training, and {one.origin} has no value for it.",
                     "Add it to that file, or give every simulation's value with --parameters.",
                 )
@@ -51,14 +53,13 @@ def _stated(one: Series, chosen: Sequence[str]) -> dict[str, float]:
     for name in (*one.first.parameters, *chosen):
         if name not in offered:
             raise unknown_name(f"number in {one.first.origin}", name, offered)
-        if offered[name].size not in (1, extent(one.first, "sim")) or not math.isfinite(
-            one.own(offered[name])
-        ):
-            raise BadInput(
+        stored = offered[name]
+        values[name] = one.own(stored) if stored.size in (1, one.first.extent("sim")) else math.nan
+        if not math.isfinite(values[name]):
+            raise InvalidData(
                 f"'{name}' in {one.first.origin} is not one finite number for each simulation.",
                 "Correct it in the file."
                 if name in one.first.parameters
                 else "Correct it, or give the values with --parameters instead of --scalar.",
             )
-        values[name] = one.own(offered[name])
     return values

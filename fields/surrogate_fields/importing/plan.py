@@ -20,42 +20,59 @@ from .finding import default_name, find_contents
 from .joining import join_arrays
 from .naming import name_fields, normal_components
 from .parameters import input_parameters, varying, with_parameters
-from .precision import needs_rounding, require_field_precision
-from .sampling import Sample
+from .precision import require_field_precision
+from .sampling import SampledFrames
 from .seams import judge_seam
-from .series import Series, channels, extent, gather
+from .series import Series, gather
 from .settings import ImportSettings
 from .splits import divide, named_splits
-from .steps import Choice, point_spacing, time_step
+from .steps import ChosenStep, choose_step
 
 _NEGLIGIBLE = 1e-6  # of a vector's largest component
 
 
 @dataclass(frozen=True)
-class Plan:
+class ImportPlan:
+    """What to copy, and as what.
+
+    Attributes:
+        fields, constants: each stored name, with the problem's name for it.
+        region: the points that are kept along each of the grid's axes.
+        axes: those of the first field, as stored.
+        reasons: for each thing decided, what decided it.
+        left_out: arrays that an option could add.
+        unread: data that none could.
+        ranges: (2, field): the least and greatest of the fields and constants, in the sampled frames.
+    """
+
     problem: Problem
     splits: dict[str, list[Series]]
-    fields: tuple[str, ...]  # the stored names of the problem's fields
-    constants: tuple[str, ...]
+    fields: dict[str, str]
+    constants: dict[str, str]
     region: tuple[slice, slice]
     axes: tuple[str, ...]
-    reasons: dict[str, str]  # for each thing decided, what decided it
+    reasons: dict[str, str]
     left_out: tuple[str, ...]
     files: tuple[Path, ...]
     unread: tuple[str, ...] = ()
-    ranges: Array | None = None  # (2, field) of the fields and constants, in the frames that were sampled
+    ranges: Array | None = None
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The simulations in each split."""
+        return {split: len(held) for split, held in self.splits.items()}
 
 
 @dataclass(frozen=True)
-class _Edge:
+class _ChosenBoundary:
     kind: Boundary
     stated: bool
     points: int  # without a repeated end point
     reason: str
 
 
-def make_plan(paths: Sequence[Path], settings: ImportSettings, report: Reporter = silent) -> Plan:
-    """Every file is checked, but only training data decides anything about the problem."""
+def make_plan(paths: Sequence[Path], settings: ImportSettings, report: Reporter = silent) -> ImportPlan:
+    """Decide how to import the files. All are checked, but only training data decides the problem."""
     loaded.cache_clear()  # a file may have changed since it was last loaded
     found = _with_ood_sets(paths, settings, report)
     arrange = Arranger(settings, several=len(found) > 1)
@@ -69,14 +86,18 @@ def make_plan(paths: Sequence[Path], settings: ImportSettings, report: Reporter 
     fields, constants = name_fields(first, settings, arrange.left_out, _flat_components(training, settings))
     require_alike(first, found, [*fields, *constants], settings)
     require_same_units(found, fields | constants, settings.scalar)
-    time = time_step(series, training, settings.time_step and settings.time_step * settings.thin_time)
+    time = choose_step(
+        series, training, "time", settings.time_step and settings.time_step * settings.thin_time
+    )
     given = settings.steps or (None, None)
-    dx, dy = (point_spacing(series, training, axis, step) for axis, step in zip("xy", given, strict=True))
+    dx, dy = (choose_step(series, training, axis, step) for axis, step in zip("xy", given, strict=True))
 
     sample = ranges = None
-    if not _needs_no_sample(first, [*fields, *constants]):
+    # A folder that is used in place is planned each time it is opened, so read none of it needlessly.
+    narrow = all(np.can_cast(first.channels[name][0].dtype, np.float32) for name in fields | constants)
+    if not (first.exact and all(first.boundaries) and narrow):
         fields, constants, sample, ranges = _sampled(training, fields, constants, settings)
-    x, y = (_edge(parts, axis, sample, settings) for axis in range(2))
+    x, y = (_choose_boundary(parts, axis, sample, settings) for axis in range(2))
     require_even_thinning((x.points, y.points), (x.kind, y.kind), thin)
 
     units = units_of(parts, fields | constants)
@@ -102,7 +123,7 @@ def make_plan(paths: Sequence[Path], settings: ImportSettings, report: Reporter 
         ),
         stated=tuple(name for name, known in stated.items() if known),
     )
-    axes = channels(first)[next(iter(fields))][0].axes or ()
+    axes = first.channels[next(iter(fields))][0].axes or ()
     inferred = "from the shape and the values" if len(axes) in arrange.guessed else "from the file"
     reasons = {
         "axes": "as given" if axes == settings.axis_order else inferred,
@@ -113,14 +134,14 @@ def make_plan(paths: Sequence[Path], settings: ImportSettings, report: Reporter 
         "split": how,
         "table": matching,
     }
-    others = (name for contents in found for name in channels(contents) if name not in channels(first))
+    others = (name for contents in found for name in contents.channels if name not in first.channels)
     unread = [name for contents in found for name in contents.unread]
     unread += [f"{name} (not in every file)" for name in others]
-    return Plan(
+    return ImportPlan(
         problem,
         splits,
-        tuple(fields),
-        tuple(constants),
+        fields,
+        constants,
         (slice(0, x.points, thin), slice(0, y.points, thin)),
         axes,
         reasons,
@@ -155,17 +176,11 @@ def _flat_components(training: Sequence[Series], settings: ImportSettings) -> li
     """The vectors' components out of the plane that are zero, as 2D solvers write them."""
     flat = []
     for name in normal_components(training[0].first, settings):
-        labels = channels(training[0].first)[name][0].labels
-        sizes = np.abs(Sample.of(training, labels).values).max(axis=(0, 1, 3, 4))
+        labels = training[0].first.channels[name][0].labels
+        sizes = np.abs(SampledFrames.of(training, labels).values).max(axis=(0, 1, 3, 4))
         if not sizes[-1] > _NEGLIGIBLE * sizes.max():
             flat.append(name)
     return flat
-
-
-def _needs_no_sample(first: Contents, names: Sequence[str]) -> bool:
-    """A folder that is used in place is planned each time it is opened, so read none of it needlessly."""
-    narrow = all(np.can_cast(channels(first)[name][0].dtype, np.float32) for name in names)
-    return first.exact and all(first.boundaries) and narrow
 
 
 def _sampled(
@@ -176,12 +191,13 @@ def _sampled(
 ) -> tuple[dict[str, str], dict[str, str], Array, Array]:
     """The fields that change, the constants, sampled frames of those fields, and the ranges of all."""
     names, thin = {**fields, **constants}, settings.thin_space
-    sample = Sample.of(training, list(names))
-    ranges = sample.require_no_gaps(names, thin)
+    sample = SampledFrames.of(training, list(names))
+    ranges = sample.require_no_missing(names, thin)
     values = dict(zip(names, np.moveaxis(sample.values, 2, 0), strict=True))
     still = [name for name in fields if not np.ptp(values[name], axis=1).any()]
     for name, ours in names.items():
-        if needs_rounding(kept := values[name][..., ::thin, ::thin]):
+        kept = values[name][..., ::thin, ::thin]
+        if (kept != kept.astype(np.float32)).any():
             after = sample.successors(name)[..., ::thin, ::thin] if name in fields else None
             require_field_precision(ours, kept, after)
     if len(still) == len(fields) or settings.field or training[0].first.exact:
@@ -192,23 +208,25 @@ def _sampled(
     return changing, fixed, sample.values[:, :, places[: len(changing)]], ranges[:, places]
 
 
-def _edge(training: Sequence[Contents], axis: int, sample: Array | None, settings: ImportSettings) -> _Edge:
+def _choose_boundary(
+    training: Sequence[Contents], axis: int, sample: Array | None, settings: ImportSettings
+) -> _ChosenBoundary:
     first, (kind, stated) = training[0], boundary_of(training, axis)
     reason = "from the file" if stated else "as inferred when the file was imported"
     if settings.boundaries:
         differs = stated and kind != settings.boundaries[axis]
         reason = f"as given; the files say {kind}" if differs else "as given"
         kind, stated = settings.boundaries[axis], True
-    points = extent(first, "xy"[axis])
+    points = first.grid[axis]
     if sample is not None and not (first.exact and kind):
-        pictures = np.moveaxis(sample.reshape(-1, *sample.shape[-2:]), axis + 1, 0)
-        known, (kind, repeats, sign) = kind, judge_seam(pictures, "xy"[axis], kind)
+        frames = np.moveaxis(sample.reshape(-1, *sample.shape[-2:]), axis + 1, 0)
+        known, (kind, repeats, sign) = kind, judge_seam(frames, "xy"[axis], kind)
         points -= repeats and not first.exact
         reason = "; ".join(filter(None, (known and reason, sign)))
-    return _Edge(kind or "wall", stated, points, reason)
+    return _ChosenBoundary(kind or "wall", stated, points, reason)
 
 
-def _because(choices: Sequence[Choice], given: object, option: str) -> str:
+def _because(choices: Sequence[ChosenStep], given: object, option: str) -> str:
     if given:
         return "; ".join(["as given", *(choice.remark for choice in choices if choice.remark)])
     count = sum(choice.stated for choice in choices)
@@ -218,6 +236,7 @@ def _because(choices: Sequence[Choice], given: object, option: str) -> str:
 
 
 def ood_sets(settings: ImportSettings) -> list[tuple[str, Path]]:
+    """The name and path of each --ood-set."""
     sets = []
     for text in settings.ood_set:
         name, _, path = ("", "", text) if Path(text).exists() or "=" not in text else text.partition("=")

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput
+
+from ..errors import InvalidData
 
 MOST_ROUNDING = 0.02  # of the variation, both as RMS
 FLOAT64_NOISE = 1e-12  # relative variation below this is the solver's own rounding, so nothing is lost
@@ -20,21 +21,23 @@ def varies(values: Sequence[float]) -> bool:
     return max(meant) - min(meant) > FLOAT64_NOISE * max(map(abs, meant))
 
 
-def needs_rounding(values: Array) -> bool:
-    return bool(_rounding(values).any())
-
-
 def require_parameter_precision(name: str, values: Sequence[float]) -> None:
+    """Refuse a parameter whose values in the training simulations float32 cannot hold, or tell apart."""
     if max(map(abs, values)) > float(np.finfo(np.float32).max):
-        raise BadInput(f"The parameter '{name}' is too large for float32.", "Give it in larger units.")
+        raise InvalidData(f"The parameter '{name}' is too large for float32.", "Give it in larger units.")
     require_field_precision(name, np.reshape(values, (-1, 1, 1, 1)))
 
 
 def require_field_precision(name: str, frames: Array, successors: Array | None = None) -> None:
-    """`frames` is (sim, time, x, y). `successors` follow each of them but the last; a constant has none."""
+    """Refuse a field whose variation float32 would lose.
+
+    Args:
+        frames: float64 (sim, time, *grid).
+        successors: the frame after each of those but the last. A constant field has none.
+    """
     size = float(np.abs(frames).max())
     if 0 < size < _SMALLEST:
-        raise BadInput(
+        raise InvalidData(
             f"'{name}' is at most {size:g}, which is too small for float32.",
             f"Multiply it by {10 ** -np.floor(np.log10(size)):g} before saving it.",
         )
@@ -48,7 +51,7 @@ def require_field_precision(name: str, frames: Array, successors: Array | None =
     sizes = {what: np.where(variation > noise, variation, 0) for what, variation in sizes.items()}
 
     def lost(offset: float) -> dict[str, float]:
-        rounding = _rms(_rounding(frames - offset))
+        rounding = _rms(frames - offset - (frames - offset).astype(np.float32))
         shares = {what: _share(rounding, variation) for what, variation in sizes.items()}
         return {what: share for what, share in shares.items() if share > MOST_ROUNDING}
 
@@ -67,15 +70,10 @@ def require_field_precision(name: str, frames: Array, successors: Array | None =
                 f"{apart * (what == _CHANGE)}subtract each simulation's first frame, in float64."
             )
         amount = f"{share:.0%} of" if share < 0.95 else "as large as"
-        raise BadInput(
+        raise InvalidData(
             f"'{name}' lies around {frames.mean():g}, where rounding to float32 would be {amount} {what}.",
             cure,
         )
-
-
-def _rounding(values: Array) -> Array:
-    rounding: Array = values - values.astype(np.float32)
-    return rounding
 
 
 def _rms(values: Array) -> Array:

@@ -1,5 +1,6 @@
 """A few frames of the training simulations: all the values that an import's decisions rest on."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -7,22 +8,30 @@ import numpy as np
 from surrogate_common.arrays import Array
 
 from ..dataset.simulation import WHOLE
-from .series import Series, extent
-from .values import Block
+from .series import Series
+from .values import FrameBlock
 
 SAMPLED_VALUES = 2**23
 
 
 @dataclass(frozen=True)
-class Sample:
-    values: Array  # float64 (sim, time, field, x, y), before any thinning in space
+class SampledFrames:
+    """Frames spread over some of the simulations.
+
+    Attributes:
+        values: float64 (sim, time, field, *grid), before any thinning in space.
+        series: the simulations.
+        frames: which frames of each.
+    """
+
+    values: Array
     series: Sequence[Series]
-    frames: Sequence[slice]  # of each simulation
+    frames: Sequence[slice]
 
     @classmethod
-    def of(cls, series: Sequence[Series], names: Sequence[str]) -> "Sample":
+    def of(cls, series: Sequence[Series], names: Sequence[str]) -> "SampledFrames":
         """Frames from all over the simulations."""
-        frame = len(names) * extent(series[0].first, "x") * extent(series[0].first, "y")
+        frame = len(names) * math.prod(series[0].first.grid)
         budget = min(48, max(2, SAMPLED_VALUES // frame))
         chosen = series[:: -(-len(series) // max(1, budget // 6))]
         count = min(16, budget // len(chosen), *(len(one.frames) for one in chosen))
@@ -31,19 +40,19 @@ class Sample:
         values = [one[part].read(names, WHOLE, np.float64) for one, part in zip(chosen, frames, strict=True)]
         return cls(np.array(values), chosen, frames)
 
-    def require_no_gaps(self, names: Mapping[str, str], thin: int) -> Array:
+    def require_no_missing(self, names: Mapping[str, str], thin: int) -> Array:
         """Missing data would mislead every other check. Returns each field's range, as (2, field)."""
         with np.errstate(over="ignore"):
             kept = self.values[..., ::thin, ::thin].astype(np.float32)
         ranges = np.concatenate([kept.min(axis=(1, 3, 4)), kept.max(axis=(1, 3, 4))])
         region = (slice(0, None, thin), slice(0, None, thin))
         for values, one, frames in zip(kept, self.series, self.frames, strict=True):
-            Block(values, one, frames, names, region).require_no_gaps(ranges)
+            FrameBlock(values, one, frames, names, region).require_no_missing(ranges)
         np.nan_to_num(self.values, copy=False, posinf=0, neginf=0)  # at points that thinning drops
         return np.array([ranges.min(axis=0), ranges.max(axis=0)])
 
     def successors(self, name: str) -> Array:
-        """The frame that follows each of one field's sampled frames but the last: (sim, time - 1, x, y)."""
+        """The frame after each of one field's sampled frames but the last: (sim, time - 1, *grid)."""
         count = self.values.shape[1] - 1
         after = (one[1 :: part.step][:count] for one, part in zip(self.series, self.frames, strict=True))
         return np.array([one.read([name], WHOLE, np.float64)[:, 0] for one in after])

@@ -1,34 +1,34 @@
-"""Whether data wraps around an axis: is it as smooth across the seam as beside it?"""
+"""An axis is periodic if the data is as smooth across the seam, where its ends meet, as beside it."""
 
 import numpy as np
 from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput
 
+from ..errors import Ambiguous
 from ..grid import Boundary
 
 SMOOTH = 1.3  # a seam at most this much rougher than its surroundings is no seam
 BROKEN = 1.5
 FADED = 0.3  # the data dies away before it gets to the edges
 CONTINUOUS = 0.7  # `roughness` is 1 for unrelated neighbours
-_REACH = 7
+_REACH = 7  # points on each side of the seam that are compared
 
 
 def roughness(lines: Array) -> float:
     """How much neighbours along axis 0 differ, against any two entries. NaN if all are the same."""
-    spread = 2 * lines.var(axis=0, ddof=1).mean() if len(lines) > 2 else 0
-    flat = spread <= 1e-13 * np.mean(lines**2)
-    return float("nan") if flat else float(np.mean(np.diff(lines, axis=0) ** 2) / spread)
+    variance = 2 * lines.var(axis=0, ddof=1).mean() if len(lines) > 2 else 0
+    flat = variance <= 1e-13 * np.mean(lines**2)
+    return float("nan") if flat else float(np.mean(np.diff(lines, axis=0) ** 2) / variance)
 
 
-def seam_ratio(pictures: Array) -> float:
-    """How much rougher the seam is than its surroundings, in pictures shaped (axis, picture, along).
+def seam_ratio(frames: Array) -> float:
+    """How much rougher the seam is than its surroundings, in frames shaped (axis, frame, along).
 
     NaN where the edges show nothing: they are still, or mirror each other as they could between walls.
     """
-    joined = np.concatenate([pictures[-_REACH:], pictures[:_REACH]])
-    rounding = 1e-7 * np.abs(pictures).max(axis=(0, 2))
+    joined = np.concatenate([frames[-_REACH:], frames[:_REACH]])
+    rounding = 1e-7 * np.abs(frames).max(axis=(0, 2))
     nearest = joined[_REACH - 2 : _REACH + 2]
-    active = np.ptp(nearest, axis=0).max(axis=1) > 1e-3 * np.ptp(pictures, axis=(0, 2)) + rounding
+    active = np.ptp(nearest, axis=0).max(axis=1) > 1e-3 * np.ptp(frames, axis=(0, 2)) + rounding
     if not active.any():
         return float("nan")
     ratios = []
@@ -42,24 +42,24 @@ def seam_ratio(pictures: Array) -> float:
     return float("nan") if ratio < FADED or (mirrored and ratio < BROKEN) else ratio
 
 
-def judge_seam(pictures: Array, axis: str, known: Boundary | None) -> tuple[Boundary, bool, str]:
+def judge_seam(frames: Array, axis: str, known: Boundary | None) -> tuple[Boundary, bool, str]:
     """The boundary, whether the last point repeats the first, and what showed it."""
     if known == "wall":
         return known, False, ""
-    scale = np.ptp(pictures, axis=(0, 2))[:, None]
-    same_ends = bool(np.all(np.abs(pictures[0] - pictures[-1]) <= 1e-5 * scale))
-    kept, dropped = seam_ratio(pictures), seam_ratio(pictures[:-1])
+    scale = np.ptp(frames, axis=(0, 2))[:, None]
+    same_ends = bool(np.all(np.abs(frames[0] - frames[-1]) <= 1e-5 * scale))
+    kept, dropped = seam_ratio(frames), seam_ratio(frames[:-1])
     if same_ends and (known or dropped <= SMOOTH) and (dropped < kept or np.isnan(kept) > np.isnan(dropped)):
         return "periodic", True, "its last point repeats the first, and is dropped"
     if known:
         return known, False, "the data breaks at the seam" if kept >= BROKEN else ""
-    if np.isnan(kept) or not roughness(pictures / np.where(scale, scale, 1)) < CONTINUOUS:
+    if np.isnan(kept) or not roughness(frames / np.where(scale, scale, 1)) < CONTINUOUS:
         return "wall", False, "nothing shows that it wraps around; add --boundary if it does"
     if kept <= SMOOTH:
         return "periodic", False, "the data is smooth across the seam"
     if kept >= BROKEN:
         return "wall", False, "the data breaks at the seam"
-    raise BadInput(
-        f"The data does not make plain whether {axis} is periodic.",
+    raise Ambiguous(
+        f"The data does not show whether {axis} is periodic.",
         "Add --boundary periodic, --boundary wall, or one for each axis: --boundary periodic,wall.",
     )

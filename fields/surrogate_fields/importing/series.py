@@ -1,4 +1,4 @@
-"""One simulation, wherever its frames lie, read as (time, field, x, y)."""
+"""One simulation, wherever its frames lie, read as (time, field, *grid)."""
 
 import re
 from collections import defaultdict
@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import Unsupported
 
-from .contents import Contents, Variable, decoding
-from .finding import NUMBER
+from ..errors import Ambiguous, InvalidData
+from .contents import Contents, decoding
+from .numbering import NUMBER
 from .settings import AXES
 
 FEWEST_FRAMES = 3
-MOST_FIELDS = 64
 MOST_SIMULATIONS = 100_000
 _DAY = r"(19|20)\d\d[-_]?[01]\d[-_]?[0-3]\d"
 # A date, with its time or a second date, that no other number follows.
@@ -24,20 +24,37 @@ _LAST_DATE = re.compile(rf"(?<!\d){_DAY}([-_]{_DAY}|([-_T:]?[0-5]\d){{0,3}})(?=[
 
 @dataclass(frozen=True)
 class Series:
-    parts: tuple[Contents, ...]  # one that has a time axis, or one for each frame
-    row: int  # along the sim axis
+    """One simulation in the user's files. Indexing with a slice picks frames, and reads nothing.
+
+    Attributes:
+        parts: one that has a time axis, or one for each frame.
+        row: its place along their sim axis.
+        frames: the stored frames that are kept.
+        times: those of every stored frame.
+        origin: where it is, for messages.
+    """
+
+    parts: tuple[Contents, ...]
+    row: int
     frames: range
-    times: Array | None  # of every stored frame
+    times: Array | None
     origin: str
     parameters: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def first(self) -> Contents:
+        """The part that holds the first stored frame."""
         return self.parts[0]
 
     @property
     def kept_parts(self) -> Sequence[Contents]:
+        """The parts that hold the frames that are kept."""
         return self.parts if len(self.parts) == 1 else [self.parts[frame] for frame in self.frames]
+
+    @property
+    def stored_frames(self) -> int:
+        """How many frames the files hold, kept or not."""
+        return max(len(self.parts), self.first.extent("time"))
 
     def __getitem__(self, frames: slice) -> "Series":
         return replace(self, frames=self.frames[frames])
@@ -47,6 +64,7 @@ class Series:
         return float(values.flat[self.row if values.size > 1 else 0])
 
     def read(self, names: Sequence[str], region: tuple[slice, slice], dtype: Any = np.float32) -> Array:
+        """The named fields in `region` (a slice for each of the grid's axes), as (time, field, *grid)."""
         if len(self.parts) == 1:
             span = slice(self.frames.start, self.frames.stop, self.frames.step)
             return _read(self.first, self.row, span, names, region, dtype)
@@ -55,40 +73,12 @@ class Series:
         )
 
 
-def channels(contents: Contents) -> dict[str, tuple[Variable, int]]:
-    """Each scalar field by name, as its variable and its place on the field axis."""
-    found: dict[str, tuple[Variable, int]] = {}
-    for variable in contents.variables:
-        count = variable.length("field")
-        if len(found) + count > MOST_FIELDS:
-            raise BadInput(
-                f"{contents.origin} has more than {MOST_FIELDS} fields, which is the limit.",
-                "Choose some with --field."
-                if count <= MOST_FIELDS
-                else f"Check --axes, or save fewer in '{variable.name}'. Of a 3D grid, save a 2D slice.",
-            )
-        numbered = [f"{variable.name}{i}" for i in range(count)] if count > 1 else [variable.name]
-        for place, name in enumerate(variable.labels if len(set(variable.labels)) == count else numbered):
-            found[f"{variable.name}_{name}" if name in found else name] = (variable, place)
-    return found
-
-
-def extent(contents: Contents, axis: str) -> int:
-    lengths = {v.length(axis) for v in contents.variables if axis in (v.axes or ())}
-    if len(lengths - {1}) > 1:
-        raise BadInput(
-            f"The fields in {contents.origin} differ along {axis}: {sorted(lengths)}.",
-            "Choose fields on one grid with --field.",
-        )
-    return max(lengths, default=1)
-
-
 def _read(
     contents: Contents, row: int, span: slice, names: Sequence[str], region: tuple[slice, slice], dtype: Any
 ) -> Array:
     wanted = dict(zip(AXES, (slice(row, row + 1), span, slice(None), *region), strict=True))
-    time, x, y = (len(range(extent(contents, axis))[wanted[axis]]) for axis in ("time", "x", "y"))
-    block, stored, read = np.empty((time, len(names), x, y), dtype), channels(contents), {}
+    time, x, y = (len(range(contents.extent(axis))[wanted[axis]]) for axis in ("time", "x", "y"))
+    block, stored, read = np.empty((time, len(names), x, y), dtype), contents.channels, {}
     for channel, name in enumerate(names):
         variable, place = stored[name]
         if variable.name not in read:
@@ -107,26 +97,24 @@ def gather(found: Sequence[Contents]) -> list[Series]:
     """The simulations in arranged contents. Single frames are joined by file, or by folder and name."""
     groups: dict[object, list[Contents]] = defaultdict(list)
     for number, contents in enumerate(found):
-        groups[number if extent(contents, "time") > 1 else _family(contents)].append(contents)
+        groups[number if contents.extent("time") > 1 else _family(contents)].append(contents)
     _refuse_mixed_names(groups)
     series: list[Series] = []
     for parts in groups.values():
-        first, count = parts[0], extent(parts[0], "sim")
+        first, count = parts[0], parts[0].extent("sim")
         if len(series) + count > MOST_SIMULATIONS:
-            raise BadInput(
+            raise Unsupported(
                 f"There are over {MOST_SIMULATIONS:,} simulations.", "Import fewer, and check --axes."
             )
-        times, frames, origin = first.times, extent(first, "time"), first.origin
+        times, origin = first.times, first.origin
         if len(parts) > 1:
             parts, times = _in_time_order(parts)
-            frames, origin = (
-                len(parts),
-                str(first.path) if first.part else f"{first.path} and the frames after it",
-            )
+            origin = str(first.path) if first.part else f"{first.path} and the frames after it"
+        frames = range(max(len(parts), first.extent("time")))
         for row in range(count):
             own = times[row if len(times) > 1 else 0] if times is not None and times.ndim > 1 else times
             name = f"simulation {row} of {origin}" if count > 1 else origin
-            series.append(Series(tuple(parts), row, range(frames), own, name))
+            series.append(Series(tuple(parts), row, frames, own, name))
     return series
 
 
@@ -152,7 +140,7 @@ def _refuse_mixed_names(groups: Mapping[object, list[Contents]]) -> None:
             pattern = NUMBER.sub("", first.path.name)
             other_pattern, other = seen.setdefault(first.path.parent, (pattern, first))
             if pattern != other_pattern:
-                raise BadInput(
+                raise Ambiguous(
                     f"{other.path} and {first.path.name} begin two series of frames, which could be "
                     "two fields or two simulations.",
                     "Name each field with --field, or give each simulation a folder.",
@@ -172,7 +160,7 @@ def _in_time_order(parts: list[Contents]) -> tuple[list[Contents], Array | None]
     steps = np.diff(numbers)
     for part, step in zip(parts[1:], steps, strict=True):
         if not abs(step - np.median(steps)) < 0.4 * np.median(steps):
-            raise BadInput(
+            raise InvalidData(
                 f"The frames' numbers step by {np.median(steps):g}, but by {step:g} before {part.origin}.",
                 "Restore the missing frames, or number them evenly.",
             )

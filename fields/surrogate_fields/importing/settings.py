@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import cast
 
-from surrogate_common.errors import BadInput, unknown_name
+from surrogate_common.errors import InvalidOption, unknown_name
 from surrogate_common.options import option, require_at_least
 
 from ..grid import Boundary
@@ -17,6 +17,8 @@ _SHORT_AXES = {"n": "sim", "t": "time", "c": "field", "points": "x,y"}
 
 @dataclass(frozen=True)
 class ImportSettings:
+    """The options of `surrogate import`, as users write them. The properties give them parsed."""
+
     axes: str | None = option(None, "The arrays' axes, in order.", metavar="sim,time,field,x,y")
     field: tuple[str, ...] = option((), "Predict only this array or field. Repeatable.", metavar="NAME")
     constant: tuple[str, ...] = option((), "An input field fixed in time. Repeatable.", metavar="NAME")
@@ -47,12 +49,13 @@ class ImportSettings:
             object.__setattr__(self, "parameters", str(self.parameters))
         require_at_least(self, thin_time=1, thin_space=1)
         if self.time_step is not None and not 0 < self.time_step < math.inf:
-            raise BadInput(f"--time-step cannot be {self.time_step}.", "Give a number above 0.")
+            raise InvalidOption(f"--time-step cannot be {self.time_step}.", "Give a number above 0.")
         # Each of these refuses text that it cannot read.
         _ = self.axis_order, self.boundaries, self.steps, self.sides, self.limits, self.shares, self.kept
 
     @property
     def axis_order(self) -> tuple[str, ...] | None:
+        """`axes`, with short names spelt out."""
         if self.axes is None:
             return None
         order = _words(",".join(_SHORT_AXES.get(word, word) for word in _words(self.axes.lower())))
@@ -60,15 +63,17 @@ class ImportSettings:
             if axis not in AXES:
                 raise unknown_name("axis", axis, AXES)
         if len(set(order)) < len(order) or not {"x", "y"} <= set(order):
-            raise BadInput(f"--axes cannot be '{self.axes}'.", "Name x and y, and no axis twice.")
+            raise _invalid("--axes", self.axes, "Name x and y, and no axis twice.")
         return order
 
     @property
     def names(self) -> tuple[str, ...]:
+        """`field_names`."""
         return tuple(name.strip() for name in self.field_names.split(",")) if self.field_names else ()
 
     @property
     def boundaries(self) -> tuple[Boundary, Boundary] | None:
+        """`boundary`, for each axis."""
         if self.boundary is None:
             return None
         kinds = _words(self.boundary.lower())
@@ -76,43 +81,48 @@ class ImportSettings:
             if kind not in ("periodic", "wall"):
                 raise unknown_name("boundary", kind, ("periodic", "wall"))
         if len(kinds) not in (1, 2):
-            raise BadInput(
-                f"--boundary cannot be '{self.boundary}'.", "Give one kind, or two: periodic,wall."
-            )
+            raise _invalid("--boundary", self.boundary, "Give one kind, or two: periodic,wall.")
         return cast(tuple[Boundary, Boundary], (kinds[0], kinds[-1]))
 
     @property
     def steps(self) -> tuple[float, ...]:
+        """`spacing`, for each axis."""
         steps = _positive("--spacing", self.spacing, (1, 2), "0.1 or 0.1,0.2")
         return steps and (steps[0], steps[-1])
 
     @property
     def sides(self) -> tuple[int, ...]:
+        """`grid_shape`."""
         sides = _positive(
             "--grid-shape", self.grid_shape and self.grid_shape.replace("x", ","), (2,), "64,32"
         )
         if any(side % 1 for side in sides):
-            raise BadInput(f"--grid-shape cannot be '{self.grid_shape}'.", "Give whole numbers.")
+            raise _invalid("--grid-shape", self.grid_shape, "Give whole numbers.")
         return tuple(map(int, sides))
 
     @property
     def shares(self) -> tuple[float, ...]:
+        """`split`, as fractions that sum to 1."""
         shares = _positive("--split", self.split and re.sub("[/:%]", " ", self.split), (3,), "80/10/10")
         return tuple(share / sum(shares) for share in shares)
 
     @property
     def kept(self) -> slice:
+        """`keep_frames` and `thin_time` together."""
         found = re.fullmatch(r"\s*(-?\d+)?\s*:\s*(-?\d+)?\s*", self.keep_frames or ":")
         if not found:
-            raise BadInput(
-                f"--keep-frames cannot be '{self.keep_frames}'.", "Write it as 10:200, 10: or :-1."
-            )
+            raise _invalid("--keep-frames", self.keep_frames, "Write it as 10:200, 10: or :-1.")
         start, stop = (end and int(end) for end in found.groups())
         return slice(start, stop, self.thin_time)
 
     @property
     def limits(self) -> tuple[Bound, ...]:
+        """`bounds`."""
         return tuple(map(_bound, self.bounds))
+
+
+def _invalid(flag: str, text: str | None, cure: str) -> InvalidOption:
+    return InvalidOption(f"{flag} cannot be '{text}'.", cure)
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -127,7 +137,7 @@ def _positive(flag: str, text: str | None, counts: tuple[int, ...], example: str
     except ValueError:
         numbers = ()
     if len(numbers) not in counts or not all(0 < number < math.inf for number in numbers):
-        raise BadInput(f"{flag} cannot be '{text}'.", f"Give numbers above 0, such as {example}.")
+        raise _invalid(flag, text, f"Give numbers above 0, such as {example}.")
     return numbers
 
 
@@ -140,7 +150,5 @@ def _bound(text: str) -> Bound:
     except ValueError:
         low = high = math.nan
     if not (name.strip() and low < high) or "..." in ends:
-        raise BadInput(
-            f"--bounds cannot be '{text}'.", "Write it as c=0..1, or c=0.. to leave one side open."
-        )
+        raise _invalid("--bounds", text, "Write it as c=0..1, or c=0.. to leave one side open.")
     return Bound(name.strip(), *(end if math.isfinite(end) else None for end in (low, high)))

@@ -3,20 +3,22 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import InvalidOption
 
 from ..dataset.folder import OOD_PREFIX
 from ..dataset.simulation import WHOLE
+from ..errors import InvalidData
 from ..problem import GIVEN_FRAMES
 from .contents import Contents
-from .series import FEWEST_FRAMES, Series, channels
+from .numbering import SPLITS
+from .series import FEWEST_FRAMES, Series
 from .settings import ImportSettings
 
-SPLITS = ("train", "valid", "test")
 HELD_OUT = 0.1
 
 
 def is_ood(contents: Contents) -> bool:
+    """Whether it belongs to an out-of-distribution set."""
     return (contents.split or "").startswith(OOD_PREFIX)
 
 
@@ -24,7 +26,7 @@ def named_splits(found: Sequence[Contents], shares: Sequence[float]) -> list[str
     """Where each belongs by its name, before any missing split is taken from training."""
     labels = [contents.split or "train" for contents in found]
     if not set(labels) & set(SPLITS):
-        raise BadInput("Every simulation is in an OOD set.", "Give other files to train on.")
+        raise InvalidOption("Every simulation is in an OOD set.", "Give other files to train on.")
     believed = not shares and "train" in labels
     return [label if believed or label.startswith(OOD_PREFIX) else "train" for label in labels]
 
@@ -48,7 +50,12 @@ def tested_part(lengths: Mapping[str, int], settings: ImportSettings) -> tuple[i
 def divide(
     series: Sequence[Series], shares: Sequence[float], is_sweep: Callable[[Sequence[Series]], bool]
 ) -> tuple[dict[str, list[Series]], str]:
-    """The splits, and how they were made. Splits that the files name are kept, unless `shares` are given."""
+    """The splits, and how they were made.
+
+    Args:
+        shares: of training, validation and test. Without them, splits that the files name are kept.
+        is_sweep: whether parameters vary among some simulations, which are then shuffled.
+    """
     splits: dict[str, list[Series]] = {split: [] for split in SPLITS}
     for one, split in zip(series, named_splits([one.first for one in series], shares), strict=True):
         splits.setdefault(split, []).append(one)
@@ -72,7 +79,7 @@ def _copies_together(series: Sequence[Series]) -> list[list[Series]]:
     """Simulations that begin and end alike are copies, and must not be on both sides of a split."""
     groups: dict[bytes, list[Series]] = {}
     for one in series:
-        ends = one[:: len(one.frames) - 1].read(list(channels(one.first)), WHOLE)
+        ends = one[:: len(one.frames) - 1].read(list(one.first.channels), WHOLE)
         groups.setdefault(hashlib.sha256(ends.data).digest(), []).append(one)
     return list(groups.values())
 
@@ -94,7 +101,7 @@ def _cut(total: int, wanted: dict[str, int], least: int) -> dict[str, slice]:
 def _in_time(one: Series, missing: dict[str, float], generous: bool) -> dict[str, Series]:
     frames, needed = len(one.frames), FEWEST_FRAMES * (len(missing) + 1)
     if frames < needed:
-        raise BadInput(
+        raise InvalidData(
             f"There are too few frames in {one.origin}: {frames}, where a split in time needs {needed}.",
             "Give a longer simulation, or at least three different ones.",
         )

@@ -9,7 +9,7 @@ from threading import Event
 from typing import Any
 
 from surrogate_common.checksums import bulk_checksums, combined, file_checksum
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import InvalidOption
 from surrogate_common.events import Note, Progress, Reporter, silent
 from surrogate_common.records import package_versions, to_plain
 from surrogate_common.storage import default_folder, require_space
@@ -17,11 +17,12 @@ from surrogate_common.storage import default_folder, require_space
 from ..dataset.folder import Dataset, Manifest
 from ..dataset.summary import Summary
 from ..dataset.writer import Check, DatasetWriter, writing_dataset
+from ..errors import InvalidData
 from .contents import loaded
-from .copying import BadValues, copy_series
+from .copying import copy_series
 from .finding import Paths, as_paths
 from .inspection import describe
-from .plan import Plan, make_plan, ood_sets
+from .plan import ImportPlan, make_plan, ood_sets
 from .settings import ImportSettings
 
 SHA256_BYTES = 2**28  # past this, a faster checksum
@@ -38,7 +39,17 @@ def import_files(
     check: Check | None = None,
     **overrides: Any,
 ) -> Dataset:
-    """Make a dataset from files, folders or patterns. The same call again resumes or reuses it."""
+    """Make a dataset from other tools' files. The same call again resumes or reuses it.
+
+    Args:
+        files: files, folders or glob patterns.
+        out: the dataset's folder; by default surrogate-work/NAME/dataset.
+        settings: how to read the files.
+        force: replace a dataset that was made differently.
+        report: is told the progress, and what was decided.
+        check: may refuse the dataset, before it takes the place of an earlier one.
+        overrides: attributes of `ImportSettings`, which override `settings`.
+    """
     paths, settings = as_paths(files), replace(settings or ImportSettings(), **overrides)
     try:
         plan = make_plan(paths, settings, report)
@@ -47,21 +58,20 @@ def import_files(
         folder = Path(out or default_folder(plan.problem.name) / "dataset")
         for path in plan.files:
             if path.resolve().is_relative_to((folder / "data").resolve()):
-                raise BadInput(f"The dataset would be written over {path}.", "Choose another --out.")
+                raise InvalidOption(f"The dataset would be written over {path}.", "Choose another --out.")
         manifest = Manifest(plan.problem, _source(paths, settings, plan), package_versions("numpy", "h5py"))
         with writing_dataset(folder, manifest, force) as writer:
             try:
                 summaries = _copy_missing(plan, writer, report)
-            except BadValues:
-                writer.work.discard()  # so that the mended files import without --force
+            except InvalidData:
+                writer.work.discard()  # so that the corrected files import without --force
                 raise
-            counts = {split: len(held) for split, held in plan.splits.items()}
-            return writer.finish(counts, known=summaries, check=check)
+            return writer.finish(plan.counts, known=summaries, check=check)
     finally:
         loaded.cache_clear()
 
 
-def _source(paths: Sequence[Path], settings: ImportSettings, plan: Plan) -> dict[str, Any]:
+def _source(paths: Sequence[Path], settings: ImportSettings, plan: ImportPlan) -> dict[str, Any]:
     """`import_files(source["files"], out, **source["settings"])` repeats the import from any folder."""
     table = [Path(settings.parameters).resolve()] if settings.parameters else []
     anywhere = replace(
@@ -71,21 +81,21 @@ def _source(paths: Sequence[Path], settings: ImportSettings, plan: Plan) -> dict
     )
     inputs = list(dict.fromkeys(path.resolve() for path in (*plan.files, *table)))
     small = sum(path.stat().st_size for path in inputs) <= SHA256_BYTES
-    marks = map(file_checksum, inputs) if small else bulk_checksums(inputs)
+    checksums = map(file_checksum, inputs) if small else bulk_checksums(inputs)
     return {
         "files": [os.path.abspath(path) for path in paths],  # noqa: PTH100 (a link's name may be what matters)
         "settings": to_plain(anywhere),
-        "checksum of the files": combined(marks)[:16],
+        "checksum of the files": combined(checksums)[:16],
     }
 
 
-def _copy_missing(plan: Plan, writer: DatasetWriter, report: Reporter) -> dict[Path, Summary]:
-    files = writer.files({split: len(held) for split, held in plan.splits.items()})
+def _copy_missing(plan: ImportPlan, writer: DatasetWriter, report: Reporter) -> dict[Path, Summary]:
+    files = writer.files(plan.counts)
     every = {path: plan.splits[split][index] for (split, index), path in files.items()}
     missing = {path: one for path, one in every.items() if not path.exists()}
     problem, total = plan.problem, sum(len(one.frames) for one in missing.values())
     if missing:
-        require_space(writer.folder, 4 * total * len(problem.fields) * problem.grid[0] * problem.grid[1])
+        require_space(writer.folder, 4 * total * problem.frame_values)
     summaries, done = {}, 0
     # Threads overlap the checks with waiting for the disk. Files that are loaded whole go one at a time.
     pool = ThreadPoolExecutor(1 if loaded.cache_info().currsize else MOST_THREADS)

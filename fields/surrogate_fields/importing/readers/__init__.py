@@ -3,9 +3,9 @@
 import importlib
 from pathlib import Path
 
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import Unsupported
 
-from ..contents import Contents, decoding
+from ..contents import Contents, decoding, pickle_refusal
 
 READERS = {
     ".npy": "npy",
@@ -20,19 +20,13 @@ READERS = {
 PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
 
 
-def pickle_refusal(path: Path) -> BadInput:
-    return BadInput(
-        f"{path} holds pickled Python objects, which can run code and are never loaded.",
-        "Save plain arrays with numpy.save, one file a simulation if their lengths differ.",
-    )
-
-
 def read_file(path: Path) -> list[Contents]:
+    """What a file holds, by the reader for its ending."""
     ending = path.suffix.lower()
     if ending in PICKLES:
         raise pickle_refusal(path)
     if ending not in READERS:
-        raise BadInput(f"{path} is not in a known format.", f"Use one of: {', '.join(READERS)}.")
+        raise Unsupported(f"{path} is not in a known format.", f"Use one of: {', '.join(READERS)}.")
     reader = importlib.import_module(f"{__name__}.{READERS[ending]}")
     with decoding(path):
         found: list[Contents] = reader.read(path)

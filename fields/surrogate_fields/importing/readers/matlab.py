@@ -12,34 +12,29 @@ import scipy.io
 from surrogate_common.arrays import Array
 
 from ..contents import Contents, Variable, loaded, loaded_part, require_loadable
-from .hdf5 import arrays_in
+from .hdf5_arrays import arrays_in
 from .named import from_named
-
-_ITEM_BYTES = {
-    "single": 4,
-    "int32": 4,
-    "uint32": 4,
-    "int16": 2,
-    "uint16": 2,
-    "int8": 1,
-    "uint8": 1,
-    "logical": 1,
-}
 
 
 def read(path: Path) -> list[Contents]:
+    """The numeric arrays, with those in structs."""
     if h5py.is_hdf5(path):
         with h5py.File(path, "r", locking=False) as file:
             variables = [_reversed(v) for v in arrays_in(file) if _is_numeric(file[v.name], v.name)]
     else:
         require_loadable(path, path.stat().st_size)
         listed = scipy.io.whosmat(path)
-        require_loadable(path, sum(math.prod(shape) * _ITEM_BYTES.get(kind, 8) for _, shape, kind in listed))
+        require_loadable(path, sum(math.prod(shape) * _item_bytes(kind) for _, shape, kind in listed))
         variables = [
             Variable(name, array.shape, array.dtype, partial(loaded_part, _load, path, name))
             for name, array in loaded(_load, path).items()
         ]
     return [replace(contents, column_major=True) for contents in from_named(path, "MATLAB", variables)]
+
+
+def _item_bytes(kind: str) -> int:
+    """NumPy knows MATLAB's numeric classes by the same names."""
+    return 1 if kind == "logical" else np.dtype(kind if kind in np.sctypeDict else float).itemsize
 
 
 def _is_numeric(array: Any, name: str) -> bool:
@@ -48,7 +43,7 @@ def _is_numeric(array: Any, name: str) -> bool:
 
 def _reversed(variable: Variable) -> Variable:
     dtype = np.dtype(complex) if variable.dtype.names == ("real", "imag") else variable.dtype
-    return Variable(variable.name, variable.shape[::-1], dtype, lambda index: variable.read(index[::-1]).T)
+    return replace(variable.transposed(), dtype=dtype, units=None)
 
 
 def _load(path: Path) -> dict[str, Array]:

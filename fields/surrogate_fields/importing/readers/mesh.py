@@ -6,15 +6,17 @@ from pathlib import Path
 
 import numpy as np
 from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import Unsupported
 
-from ..contents import Index, Variable, vector_labels
+from ..contents import Index, Variable
 
 MOST_POINTS = 2**24
 
 
 @dataclass(frozen=True)
 class Lattice:
+    """The regular grid that a list of points forms."""
+
     coordinates: dict[str, Array]
     order: Array  # (x, y): which point lies at each place
     plane: tuple[int, ...]  # the two of the three directions that the points span
@@ -26,23 +28,27 @@ class Lattice:
         def read(index: Index) -> Array:
             return load().reshape(-1, components)[self.order[index[:2]]][..., kept[index[2]]]
 
-        shape, labels = (*self.order.shape, len(kept)), vector_labels(name, len(kept))
-        return Variable(
-            name, shape, np.dtype(float), read, ("x", "y", "field"), labels, normal=components == 3
-        )
+        suffixes = "xyz"[:components] if components <= 3 else range(components)
+        labels = tuple(f"{name}_{suffix}" for suffix in suffixes) if components > 1 else (name,)
+        shape, axes = (*self.order.shape, components), ("x", "y", "field")
+        return Variable(name, shape, np.dtype(float), read, axes, labels, normal=components == 3)
 
 
 def require_few_points(path: Path, count: int) -> None:
+    """Refuse more points than can be sorted in memory."""
     if count > MOST_POINTS:
-        raise BadInput(f"{path} has {count:,} points; the limit is {MOST_POINTS:,}.", "Save a coarser grid.")
+        raise Unsupported(
+            f"{path} has {count:,} points; the limit is {MOST_POINTS:,}.", "Save a coarser grid."
+        )
 
 
 def lattice_of(points: Array, path: Path) -> Lattice:
+    """The grid that `points`, shaped (point, direction), form. Refuses points that form none."""
     extents = np.ptp(points, axis=0)
     plane = tuple(np.flatnonzero(extents > 1e-6 * extents.max()).tolist())
     if len(plane) != 2:
         cure = "Save a slice, and import that." if len(plane) > 2 else "Only 2D simulations can be imported."
-        raise BadInput(f"The points in {path} are {len(plane)}D.", cure)
+        raise Unsupported(f"The points in {path} are {len(plane)}D.", cure)
     coordinates, places = {}, []
     for axis, values in zip("xy", points[:, plane].T, strict=True):
         ordered = np.sort(values)
@@ -56,7 +62,7 @@ def lattice_of(points: Array, path: Path) -> Lattice:
         order[places[0], places[1]] = np.arange(len(points))
         if order.min() >= 0:
             return Lattice(coordinates, order, plane)
-    raise BadInput(
+    raise Unsupported(
         f"The {len(points):,} points in {path} do not form a regular grid.",
         "Interpolate the fields onto a regular grid first, for instance with ParaView's Resample To Image.",
     )

@@ -10,7 +10,7 @@ import numpy as np
 from surrogate_common.arrays import Array
 
 from ..contents import Contents, Index, Variable
-from ..finding import NUMBER, SPLIT_WORDS, natural_key
+from ..numbering import NUMBER, SPLIT_WORDS, natural_key
 
 _COORDINATE = re.compile(
     r"(?:.*/)?(t|time|x|y)(?:s|x|y|t|[-_]?(?:coord(?:inate)?s?|grid|span|eval|vec))?", re.I
@@ -23,6 +23,7 @@ _LONGEST_VECTOR = 2**24
 
 
 def from_named(path: Path, layout: str, variables: Sequence[Variable], part: str = "") -> list[Contents]:
+    """Sort arrays into coordinates, numbers and fields by their names and shapes. `part` is their group."""
     scalars: dict[str, Array] = {}
     vectors: dict[str, Array] = {}
     fields, units, y_first = [], {}, False
@@ -38,7 +39,7 @@ def from_named(path: Path, layout: str, variables: Sequence[Variable], part: str
         elif small and long_axes == 2 and axis and (line := _mesh_line(variable)):
             vectors[axis], along = line
             y_first |= (axis, along) in (("x", 1), ("y", 0))
-        elif small and axis == "t" and len(variable.shape) == 2 and _increasing(variable.whole()):
+        elif small and axis == "t" and len(variable.shape) == 2 and (np.diff(variable.whole()) > 0).all():
             vectors[axis] = variable.whole()
         else:
             fields.append(variable)
@@ -66,23 +67,14 @@ def _mesh_line(variable: Variable) -> tuple[Array, int] | None:
     return None
 
 
-def _increasing(values: Array) -> bool:
-    return bool((np.diff(values) > 0).all())
-
-
 def _numbered(contents: Contents) -> list[Contents]:
     """Arrays called sim0, sim1, ... or train and test are not fields, but simulations or frames."""
-    splits = [v for v in contents.variables if v.name.lower() in SPLIT_WORDS]
+    splits = {v: split for v in contents.variables if (split := SPLIT_WORDS.get(v.name.lower()))}
     others = [v for v in contents.variables if v not in splits]
-    if len(splits) > 1 and all(len(v.shape) < len(splits[0].shape) for v in others):
+    if len(splits) > 1 and all(len(v.shape) < len(next(iter(splits)).shape) for v in others):
         return [
-            replace(
-                contents,
-                variables=(replace(v, name="u"), *others),
-                part=v.name,
-                split=SPLIT_WORDS[v.name.lower()],
-            )
-            for v in splits
+            replace(contents, variables=(replace(v, name="u"), *others), part=v.name, split=split)
+            for v, split in splits.items()
         ]
     groups: dict[str, list[Variable]] = defaultdict(list)
     stems, others = set(), []

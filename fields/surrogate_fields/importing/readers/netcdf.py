@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 import xarray
 from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import Unsupported
 
 from ...units import same_units
 from ..contents import Contents, Index, Variable, units_in
@@ -22,8 +22,8 @@ _DIMENSIONS = {
     "y": "n?y|y_.*|r?lat|.*latitude",
     "sim": "(sim|simulation|sample|run|member|realization|trajectory|case|seed)s?|batch|ensemble|traj",
     "field": "(field|channel|component|variable|var)s?|species",
+    "z": "n?z|depth|height|p?lev|level",
 }
-_VERTICAL = "n?z|depth|height|p?lev|level"
 _SECONDS = {"ms": 1e-3, "s": 1, "min": 60, "h": 3600, "day": 86400}
 
 
@@ -40,34 +40,15 @@ def _part(path: Path, name: Hashable, dimensions: Sequence[Hashable], index: Ind
 
 
 def read(path: Path) -> list[Contents]:
+    """The variables on the grid, with their axes named from their dimensions."""
     with _open(path) as file:
         roles = {name: _role(file[name]) for name in file.sizes}
         arrays, solid = _planar_arrays(file, roles, path)
         fullest = max(arrays.values(), key=lambda array: array.ndim)
         unknown = [name for name in fullest.dims if not roles[name] and file.sizes[name] > 1]
         if {"time", "x", "y"} <= {roles[name] for name in fullest.dims} and unknown == [fullest.dims[0]]:
-            roles[unknown[0]] = "field" if _is_text(file[unknown[0]]) else "sim"
-        variables = []
-        for name, array in arrays.items():
-            dimensions = [d for d in array.dims if roles[d] or file.sizes[d] > 1]
-            axes = tuple(roles[d] or "" for d in dimensions)
-            known = all(axes) and len(set(axes)) == len(axes)
-            if known and not {"x", "y"} <= set(axes):
-                continue
-            labels = [_labels(file[d]) for d in dimensions if roles[d] == "field"]
-            part = partial(_part, path, name, dimensions)
-            shape = tuple(file.sizes[d] for d in dimensions)
-            variables.append(
-                Variable(
-                    str(name),
-                    shape,
-                    array.dtype,
-                    part,
-                    axes if known else None,
-                    labels[0] if labels else (),
-                    units_in(array.attrs),
-                )
-            )
+            roles[unknown[0]] = "field" if _labels(file[unknown[0]]) else "sim"
+        variables = [v for array in arrays.values() if (v := _variable(path, array, roles))]
         numbers = {str(n): a for n, a in file.variables.items() if a.ndim < 2 and a.dtype.kind in "iuf"}
         along = {
             role: numbers[str(name)]
@@ -78,12 +59,11 @@ def read(path: Path) -> list[Contents]:
         times = points.pop("time", None)
         scalars = {name: np.ravel(value) for name, value in file.attrs.items() if not isinstance(value, str)}
         scalars |= {name: np.ravel(array.values) for name, array in numbers.items()}
-        times = None if times is None else np.ravel(times)
         contents = Contents(
             path,
             "NetCDF",
             tuple(variables),
-            times=times,
+            times=None if times is None else np.ravel(times),
             coordinates=points,
             scalars=scalars,
             units={name: units_in(array.attrs) for name, array in (numbers | along).items()},
@@ -91,6 +71,19 @@ def read(path: Path) -> list[Contents]:
             unread=tuple(f"{name} (3D)" for name in solid),
         )
         return [contents]
+
+
+def _variable(path: Path, array: Any, roles: dict[Hashable, str | None]) -> Variable | None:
+    """None for an array whose dimensions are all known, and leave out one of the grid's."""
+    dimensions = [d for d in array.dims if roles[d] or array.sizes[d] > 1]
+    axes = tuple(roles[d] or "" for d in dimensions)
+    known = all(axes) and len(set(axes)) == len(axes) and "z" not in axes
+    if known and not {"x", "y"} <= set(axes):
+        return None
+    labels = next((_labels(array[d]) for d in dimensions if roles[d] == "field"), ())
+    shape, part = tuple(array.sizes[d] for d in dimensions), partial(_part, path, array.name, dimensions)
+    units = units_in(array.attrs)
+    return Variable(str(array.name), shape, array.dtype, part, axes if known else None, labels, units)
 
 
 def _epoch(units: str) -> float:
@@ -110,31 +103,21 @@ def _planar_arrays(
     """The data without cells' corners (CF's `bounds`), and the names of what also has vertical levels."""
     corners = {str(variable.attrs.get("bounds")) for variable in file.variables.values()}
     arrays = {name: array for name, array in file.data_vars.items() if name not in corners}
-    levels = {
-        name for name, size in file.sizes.items() if size > 1 and not roles[name] and _is_vertical(file[name])
-    }
-    solid = [a for a in arrays.values() if levels & {*a.dims} and {"x", "y"} <= {roles[d] for d in a.dims}]
+    solid = [array for array in arrays.values() if {"x", "y", "z"} <= {roles[d] for d in array.dims}]
     for array in solid:
         del arrays[array.name]
     if solid and not any({"time", "x", "y"} <= {roles[d] for d in array.dims} for array in arrays.values()):
-        raise BadInput(f"{path} is 3D, over {solid[0].dims}.", "Save a 2D slice, and import that.")
+        raise Unsupported(f"{path} is 3D, over {solid[0].dims}.", "Save a 2D slice, and import that.")
     return arrays, [str(array.name) for array in solid]
-
-
-def _is_vertical(dimension: Any) -> bool:
-    stated = dimension.attrs.get("axis") == "Z" or "positive" in dimension.attrs
-    return stated or bool(re.fullmatch(_VERTICAL, str(dimension.name), re.I))
 
 
 def _role(dimension: Any) -> str | None:
     stated = {"T": "time", "X": "x", "Y": "y"}.get(str(dimension.attrs.get("axis")))
     matching = (role for role, names in _DIMENSIONS.items() if re.fullmatch(names, str(dimension.name), re.I))
-    return stated or next(matching, None)
-
-
-def _is_text(dimension: Any) -> bool:
-    return dimension.dtype.kind in "OUS"
+    vertical = dimension.attrs.get("axis") == "Z" or "positive" in dimension.attrs
+    role = stated or next(matching, "z" if vertical else None)
+    return None if role == "z" and dimension.size == 1 else role
 
 
 def _labels(dimension: Any) -> tuple[str, ...]:
-    return tuple(dimension.values.astype(str).tolist()) if _is_text(dimension) else ()
+    return tuple(dimension.values.astype(str).tolist()) if dimension.dtype.kind in "OUS" else ()

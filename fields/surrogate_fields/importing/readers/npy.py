@@ -11,17 +11,17 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy_format
 from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import Unreadable, Unsupported
 
 from ...problem import Statable
-from ..contents import Contents, Index, Variable
-from . import pickle_refusal
+from ..contents import Contents, Index, Variable, pickle_refusal
 
 MAPPED_BYTES = 2**26  # mapped pages count as the process's memory, so map only this much at a time
 _APEBENCH_KEYS: dict[Statable, str] = {"frame_time": "dt", "spacing": "domain_extent"}
 
 
 def read(path: Path) -> list[Contents]:
+    """The one array, called `u`."""
     with path.open("rb") as file:
         if file.peek(1)[:1] == b"\x80":
             raise pickle_refusal(path)
@@ -38,13 +38,13 @@ def stored_array(path: Path, name: str, stream: IO[bytes], start: int, size: int
     shape, fortran, dtype = header(stream)
     needed, offset = stream.tell() + math.prod(shape) * dtype.itemsize, start + stream.tell()
     if size < needed and not dtype.hasobject:
-        raise BadInput(
+        raise Unreadable(
             f"{path} is cut short: an array of shape {shape} needs {needed:,} bytes, and there are {size:,}.",
             "Copy or save it again.",
         )
-    if fortran:
-        return Variable(name, shape, dtype, lambda i: _part(path, offset, dtype, shape[::-1], i[::-1]).T)
-    return Variable(name, shape, dtype, partial(_part, path, offset, dtype, shape))
+    stored = shape[::-1] if fortran else shape
+    variable = Variable(name, stored, dtype, partial(_part, path, offset, dtype, stored))
+    return variable.transposed() if fortran else variable
 
 
 def _part(path: Path, offset: int, dtype: np.dtype[Any], shape: tuple[int, ...], index: Index) -> Array:
@@ -76,7 +76,7 @@ def _with_apebench_notes(contents: Contents) -> Contents:
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return contents  # no such notes, or some other program's
     if dimensions != 2 or len(variable.shape) != 5:
-        raise BadInput(
+        raise Unsupported(
             f"{path} has shape {variable.shape}, and {notes.name} says that it is {dimensions}D.",
             "Only 2D simulations can be imported.",
         )

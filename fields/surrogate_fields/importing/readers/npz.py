@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 from surrogate_common.arrays import Array
 
-from ..contents import Contents, loaded_part, require_loadable
-from . import pickle_refusal
+from ..contents import Contents, loaded_part, pickle_refusal, require_loadable
 from .named import from_named
 from .npy import stored_array
 
@@ -19,6 +18,7 @@ _ENTRY_HEADER = struct.Struct("<26xHH")  # a zip entry's header ends with the le
 
 
 def read(path: Path) -> list[Contents]:
+    """The arrays, other than pickled ones."""
     variables = []
     with zipfile.ZipFile(path) as archive, path.open("rb") as raw:
         entries = [entry for entry in archive.infolist() if entry.filename.endswith(".npy")]

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from ..contents import Contents, units_in
-from .hdf5 import stored
+from ..numbering import SPLITS
+from .hdf5_arrays import stored
 
 _FIELDS = ("u", "vx", "vy")
 
 
 def read_layout(path: Path, file: Any) -> list[Contents]:
-    splits = [s for s in ("train", "valid", "test") if all(f"{s}/{name}" in file for name in _FIELDS)]
-    return [_split(path, file[split], split) for split in splits]
+    """One part for each split, or none if the open HDF5 `file` has another layout."""
+    return [_split(path, file[s], s) for s in SPLITS if all(f"{s}/{name}" in file for name in _FIELDS)]
 
 
 def _split(path: Path, group: Any, split: str) -> Contents:

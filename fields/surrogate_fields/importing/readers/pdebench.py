@@ -5,17 +5,18 @@ from pathlib import Path
 from typing import Any
 
 import h5py
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import Unsupported
 
 from ..contents import Contents, units_in
-from ..finding import natural_key
-from .hdf5 import stored
+from ..numbering import natural_key
+from .hdf5_arrays import stored
 
 # By the number of fields. Diffusion-reaction is the one that stores y before x.
 _GROUPED = {1: (("h",), ("time", "x", "y", "field")), 2: (("u", "v"), ("time", "y", "x", "field"))}
 
 
 def read_layout(path: Path, file: Any) -> list[Contents]:
+    """One part, or one for each group, or none if the open HDF5 `file` has another layout."""
     if "x-coordinate" in file and "t-coordinate" in file:
         return [_flow(path, file)]
     groups = sorted(file, key=natural_key)
@@ -27,7 +28,9 @@ def read_layout(path: Path, file: Any) -> list[Contents]:
 def _require_2d(path: Path, grid: Any, pattern: str) -> None:
     dimensions = sum(pattern.format(axis) in grid for axis in "xyz")
     if dimensions != 2:
-        raise BadInput(f"{path} holds {dimensions}D PDEBench data.", "Only 2D simulations can be imported.")
+        raise Unsupported(
+            f"{path} holds {dimensions}D PDEBench data.", "Only 2D simulations can be imported."
+        )
 
 
 def _group(path: Path, group: Any, name: str) -> Contents:

@@ -2,43 +2,36 @@
 
 import json
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import Unsupported
 
-from ..contents import Contents
-from .hdf5 import stored
+from ..contents import Contents, component_labels
+from .hdf5_arrays import stored
 
 _RANKS = {"ScalarField": 0, "VectorField": 1, "Tensor2Field": 2}
 
 
 def read_layout(path: Path, file: Any) -> list[Contents]:
+    """One part, or none if the open HDF5 `file` has another layout."""
     if "field_attributes" not in file.attrs or "data" not in file:
         return []
     described = json.loads(file.attrs["field_attributes"])
     fields = json.loads(described["fields"]) if "fields" in described else [described]
     grid = json.loads(fields[0]["grid"])
     if grid["class"] not in ("CartesianGrid", "UnitGrid") or len(grid["shape"]) != 2:
-        raise BadInput(
+        raise Unsupported(
             f"{path} is on a {grid['class']} of shape {tuple(grid['shape'])}.",
             "Only 2D Cartesian grids can be imported.",
         )
-    labels = []
+    labels: list[str] = []
     for number, field in enumerate(fields):
         name = json.loads(field["label"]) or (f"u{number}" if len(fields) > 1 else "u")
-        suffixes = product("xy", repeat=_RANKS[json.loads(field["class"])])
-        labels += [f"{name}_{''.join(suffix)}" if suffix else name for suffix in suffixes]
-    data = stored(file["data"], "u")
+        labels += component_labels(name, _RANKS[json.loads(field["class"])])
+    data = stored(file["data"], "data").merged(1, file["data"].ndim - 2)
     frames = min(data.shape[0], int(file.attrs.get("data_length", data.shape[0])))  # the rest is room to grow
-
-    def read(index: tuple[slice, ...]) -> Any:
-        components = (slice(None),) * (len(data.shape) - 3)
-        values = data.read((slice(*index[0].indices(frames)), *components, *index[2:]))
-        return values.reshape(len(values), -1, *values.shape[-2:])[:, index[1]]
-
     shape, axes = (frames, len(labels), *grid["shape"]), ("time", "field", "x", "y")
     bounds = grid.get("bounds") or [(0, side) for side in grid["shape"]]
     x, y = (np.linspace(a, b, n, endpoint=False) for (a, b), n in zip(bounds, grid["shape"], strict=True))
@@ -46,7 +39,7 @@ def read_layout(path: Path, file: Any) -> list[Contents]:
     contents = Contents(
         path,
         "py-pde",
-        (replace(data, name="data", shape=shape, read=read, axes=axes, labels=tuple(labels)),),
+        (replace(data, shape=shape, axes=axes, labels=tuple(labels)),),
         times=file["times"][:frames],
         coordinates={"x": x, "y": y},
         boundaries=("periodic" if wraps_x else "wall", "periodic" if wraps_y else "wall"),

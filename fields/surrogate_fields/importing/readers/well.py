@@ -1,29 +1,28 @@
 """The Well's layout, which is also ours. Its flags say which axes each array has."""
 
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
-from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import Unsupported
 from surrogate_common.records import parse_record
 
 from ...dataset.simulation import field_axes
 from ...grid import Boundary
 from ...problem import Problem, Statable
-from ..contents import Contents, Index, Variable, units_in
-from .hdf5 import stored, text
+from ..contents import Contents, Variable, component_labels, units_in
+from .hdf5_arrays import stored
 
 
 def read_layout(path: Path, file: Any) -> list[Contents]:
+    """One part, or none if the open HDF5 `file` has another layout."""
     if "t0_fields" not in file or "dimensions" not in file:
         return []
-    dimensions, grid_type = file["dimensions"], text(file.attrs.get("grid_type", "cartesian"))
+    dimensions, grid_type = file["dimensions"], _texts(file.attrs.get("grid_type", "cartesian"))[0]
     names = _texts(dimensions.attrs.get("spatial_dims", ("x", "y")))
     if len(names) != 2 or grid_type.lower() != "cartesian":
-        raise BadInput(
+        raise Unsupported(
             f"{path} is on a {len(names)}D {grid_type} grid.", "Only 2D Cartesian grids can be imported."
         )
     variables = [
@@ -33,6 +32,7 @@ def read_layout(path: Path, file: Any) -> list[Contents]:
         for name in _texts(group.attrs["field_names"])
     ]
     scalars = file.get("scalars", {})
+    varying = [name for name, scalar in scalars.items() if scalar.attrs.get("time_varying")]
     described = {**scalars, "time": dimensions["time"], "x": dimensions[names[0]], "y": dimensions[names[1]]}
     contents = Contents(
         path,
@@ -41,12 +41,10 @@ def read_layout(path: Path, file: Any) -> list[Contents]:
         times=dimensions["time"][()],
         coordinates={axis: np.atleast_2d(dimensions[n][()])[0] for axis, n in zip("xy", names, strict=True)},
         boundaries=(_boundary(file, names[0]), _boundary(file, names[1])),
-        parameters={n: np.ravel(s[()]) for n, s in scalars.items() if not s.attrs.get("time_varying")},
+        parameters={n: np.ravel(s[()]) for n, s in scalars.items() if n not in varying},
         exact=True,
         units={name: units_in(array.attrs) for name, array in described.items()},
-        unread=tuple(
-            f"{n} (a number that varies in time)" for n, s in scalars.items() if s.attrs.get("time_varying")
-        ),
+        unread=tuple(f"{name} (a number that varies in time)" for name in varying),
     )
     if "surrogate_problem" in file.attrs:
         contents = _as_ours(contents, parse_record(file.attrs["surrogate_problem"], Problem, path))
@@ -66,7 +64,7 @@ def _as_ours(contents: Contents, problem: Problem) -> Contents:
 
 
 def _texts(values: Any) -> list[str]:
-    return [text(value) for value in np.ravel(values)]
+    return [value.decode() if isinstance(value, bytes) else str(value) for value in np.ravel(values)]
 
 
 def _field(array: Any, name: str, rank: int) -> Variable:
@@ -74,19 +72,14 @@ def _field(array: Any, name: str, rank: int) -> Variable:
     variable = stored(array, name, axes)
     if not rank:
         return variable
-
-    def read(index: Index) -> Array:
-        values = variable.read(index[:-1])
-        return values.reshape(*values.shape[: len(axes)], -1)[..., index[-1]]
-
-    labels = tuple(f"{name}_{''.join(suffix)}" for suffix in product("xy", repeat=rank))
-    shape = (*variable.shape[: len(axes)], len(labels))
-    return replace(variable, shape=shape, read=read, axes=(*axes, "field"), labels=labels)
+    return replace(
+        variable.merged(len(axes), array.ndim), axes=(*axes, "field"), labels=component_labels(name, rank)
+    )
 
 
 def _boundary(file: Any, dimension: str) -> Boundary | None:
     kinds = {
-        text(condition.attrs["bc_type"]).lower()
+        _texts(condition.attrs["bc_type"])[0].lower()
         for condition in file.get("boundary_conditions", {}).values()
         if _texts(condition.attrs["associated_dims"]) == [dimension]  # an obstacle's mask has both
     }
