@@ -188,7 +188,7 @@ def test_the_well_opens_in_place_as_it_imports(tmp_path, heat):
     for dataset in (in_place, copied):
         assert dataset.scored_splits == ["test", "ood-thin"]
         second = dataset["train"][1]
-        assert_array_equal(second.read(2, 5, np.s_[3:9, 4:]), flat(heat[1], -heat[1])[2:5, :, 3:9, 4:])
+        assert_array_equal(second.read(2, 5), flat(heat[1], -heat[1])[2:5])
         assert_array_equal(second.constants(), np.broadcast_to(Y, (1, 20, 24)))
         assert_allclose(second.parameters(), [0.1])
     with h5py.File(folder / "data/test/a.hdf5", "r+") as file:

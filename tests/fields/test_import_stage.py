@@ -158,8 +158,8 @@ def test_what_is_written_is_read(tmp_path_factory, names, grid, frames, data):
     path = tmp_path_factory.mktemp("written") / "a.hdf5"
     write_simulation(path, problem, Trajectory(frames, blocks, values[0, :1], {names[1]: 0.25}))
     (simulation,) = simulations_in(path, problem)
-    start, x, y = (data.draw(st.integers(0, n - 1)) for n in (frames, *grid))
-    assert_array_equal(simulation.read(start, None, np.s_[x:, : y + 1]), values[start:, 1:, x:, : y + 1])
+    start = data.draw(st.integers(0, frames - 1))
+    assert_array_equal(simulation.read(start), values[start:, 1:])
     assert_array_equal(simulation.constants(), values[0, :1])
     assert simulation.parameters().tolist() == [0.25]
 
