@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import product
+from itertools import product, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import h5py
 import numpy as np
@@ -18,6 +18,7 @@ from ..inputs import Inputs, input_names
 from ..problem import Problem
 
 WHOLE = (slice(None), slice(None))
+Region: TypeAlias = tuple[slice, ...]  # along the first axes of a grid; the others are whole
 
 
 @contextmanager
@@ -61,9 +62,9 @@ class Simulation:
     frames: int
     unchecked: bool = False  # another program wrote the file, so it may hold NaN
 
-    def read(self, start: int = 0, stop: int | None = None) -> Array:
-        """Frames `start` to before `stop`, as float32 (time, field, *grid)."""
-        return self._stack(self.problem.fields, range(self.frames)[start:stop])
+    def read(self, start: int = 0, stop: int | None = None, region: Region = ()) -> Array:
+        """Frames `start` to before `stop` as float32 (time, field, *grid), or a `region` of them."""
+        return self._stack(self.problem.fields, range(self.frames)[start:stop], region)
 
     def constants(self) -> Array:
         """Constant input fields as float32 (constant, *grid)."""
@@ -98,17 +99,21 @@ class Simulation:
             }
         return {name: float(one[0]) for name, one in values.items() if one.size == 1 and np.isfinite(one[0])}
 
-    def require_data(self, frames: Array, first: int = 0, names: tuple[str, ...] = ()) -> None:
+    def require_data(
+        self, frames: Array, first: int = 0, region: Region = (), names: tuple[str, ...] = ()
+    ) -> None:
         """Refuse NaN, infinity and fill values.
 
         Args:
             frames: (time, field, *grid), read from this simulation.
             first: the number of their first frame.
+            region: where they were read.
             names: of their fields; by default the predicted ones.
         """
         finite = np.isfinite(frames)
         if place := find_fill_value(frames) if finite.all() else np.argwhere(~finite)[0].tolist():
-            frame, channel, *point = place
+            frame, channel, *cell = place
+            point = [cells[i] for cells, i in zip(self._cells(region).values(), cell, strict=True)]
             raise InvalidData(
                 f"'{(names or self.problem.fields)[channel]}' is {frames[*place]:g}"
                 f"{', which marks missing data,' * bool(finite.all())} at frame {first + frame}, "
@@ -116,18 +121,23 @@ class Simulation:
                 "Mend or remove that simulation.",
             )
 
-    def _stack(self, names: tuple[str, ...], times: range) -> Array:
-        sizes = {"time": len(times), **dict(zip(self.problem.domain.names, self.problem.grid, strict=True))}
-        wanted = {"sim": slice(self.row, self.row + 1), "time": slice(times.start, times.stop)}
-        stacked = np.empty((len(times), len(names), *self.problem.grid), np.float32)
+    def _cells(self, region: Region) -> dict[str, range]:
+        axes = zip_longest(self.problem.domain.names, self.problem.grid, region)
+        return {name: range(side)[part or slice(None)] for name, side, part in axes}
+
+    def _stack(self, names: tuple[str, ...], times: range, region: Region = ()) -> Array:
+        kept = {"time": times, **self._cells(region)}
+        wanted = {axis: slice(part.start, part.stop, part.step) for axis, part in kept.items()}
+        wanted["sim"], (length, *sides) = slice(self.row, self.row + 1), map(len, kept.values())
+        stacked = np.empty((length, len(names), *sides), np.float32)
         with reading_hdf5(self.path) as file:
             stored = components(file)
             for channel, name in enumerate(names):
                 array, component = stored[name]
                 lengths = dict(zip(field_axes(array, len(component)), array.shape, strict=False))
-                index = (wanted.get(axis, slice(None)) if n > 1 else slice(1) for axis, n in lengths.items())
-                shape = [size if lengths.get(axis, 1) > 1 else 1 for axis, size in sizes.items()]
+                index = (wanted[axis] if n > 1 else slice(1) for axis, n in lengths.items())
+                shape = [len(part) if lengths.get(axis, 1) > 1 else 1 for axis, part in kept.items()]
                 stacked[:, channel] = array[(*index, *component)].reshape(shape)
         if self.unchecked and not np.isfinite(stacked).all():
-            self.require_data(stacked, times.start, names)
+            self.require_data(stacked, times.start, region, names)
         return stacked
