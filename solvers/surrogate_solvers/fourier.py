@@ -6,15 +6,11 @@ import numpy as np
 from surrogate_common.arrays import Array
 
 
-def wavenumbers(modes: int) -> Array:
-    """Of the columns of `real_basis`: 0, 1, 1, 2, 2, …"""
-    return (np.arange(modes) + 1) // 2
-
-
 def real_basis(points: int, modes: int) -> Array:
     """1, cos x, sin x, cos 2x, … as (point, mode), each with a mean square of 1."""
-    angles = 2 * np.pi * np.outer(np.arange(points) / points, wavenumbers(modes))
-    basis = np.where((np.arange(modes) % 2 == 1) | (np.arange(modes) == 0), np.cos(angles), np.sin(angles))
+    columns = np.arange(modes)
+    angles = 2 * np.pi * np.outer(np.arange(points) / points, (columns + 1) // 2)
+    basis = np.where((columns % 2 == 1) | (columns == 0), np.cos(angles), np.sin(angles))
     normalised: Array = basis / np.sqrt(np.mean(basis**2, axis=0))
     return normalised
 

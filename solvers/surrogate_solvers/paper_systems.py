@@ -13,6 +13,8 @@ from .system import Setting, System
 FENICS = ("fenics-ufl", "fenics-basix", "fenics-ffcx")
 JAX = ("jax", "jaxlib")
 
+_paper = partial(replace, from_paper=True)
+
 
 def _call(module: str, function: str, *arguments: Any) -> Any:
     return getattr(importlib.import_module(f"{__package__}.{module}"), function)(*arguments)
@@ -20,10 +22,6 @@ def _call(module: str, function: str, *arguments: Any) -> Any:
 
 def _solved_by(module: str, evolve: str = "evolve") -> dict[str, Any]:
     return {"start": partial(_call, module, "start"), "evolve": partial(_call, module, evolve)}
-
-
-def _paper(setting: Setting) -> Setting:
-    return replace(setting, from_paper=True)
 
 
 def _side(value: float, unit: str = "length") -> Setting:

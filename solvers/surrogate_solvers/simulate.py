@@ -4,6 +4,7 @@ import statistics
 import time
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count, islice
 from pathlib import Path
@@ -14,6 +15,7 @@ from surrogate_common.arrays import Array
 from surrogate_common.errors import InvalidOption, UserCodeError, unknown_name
 from surrogate_fields.dataset.simulation import Simulation
 from surrogate_fields.dataset.simulation_writer import Trajectory, write_simulation
+from surrogate_fields.dataset.summary import block_frames
 from surrogate_fields.problem import GIVEN_FRAMES, Problem
 
 from .fourier import resample
@@ -21,7 +23,6 @@ from .plan import OUTSIDE_RANGES, DatasetPlan
 from .settings import GenerateSettings
 from .system import USUAL, System
 
-BLOCK_BYTES = 2**22
 UNIFORM = 1e-3  # a frame whose range is below this share of the widest one so far
 MOST_REDRAWS = 20
 BLOWN_UP = 1e30  # still finite as float32
@@ -113,8 +114,7 @@ class _EndedUniform(Exception):
 def _blocks(run: SimulationRun) -> Iterator[Array]:
     plan = run.plan
     frames = run.frames(plan.families[run.split])
-    length = max(1, BLOCK_BYTES * plan.settings.frames // plan.simulation_bytes)
-    while block := list(islice(frames, length)):
+    while block := list(islice(frames, block_frames(plan.problem))):
         yield np.stack(block)
     at_defaults = plan.chosen == plan.system.defaults
     if run.uniform and plan.system.redraws and at_defaults and run.redraws < MOST_REDRAWS:
@@ -127,13 +127,11 @@ def store(load_plan: Callable[[], DatasetPlan], job: SimulationFile) -> Simulati
     name, redraws = f"{split} {index}", count()
     while not path.exists():
         run = SimulationRun(plan, split, index, next(redraws))
-        try:
+        with suppress(_EndedUniform):
             trajectory = Trajectory(plan.settings.frames, _blocks(run), parameters=run.values())
             write_simulation(path, plan.problem, trajectory)
-        except _EndedUniform:
-            continue
-        seconds = statistics.median(run.frame_seconds) if run.frame_seconds else None
-        return SimulationSummary(name, run.redraws, run.uniform, seconds)
+            seconds = statistics.median(run.frame_seconds) if run.frame_seconds else None
+            return SimulationSummary(name, run.redraws, run.uniform, seconds)
     return SimulationSummary(name)
 
 

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from surrogate_common.storage import WORK_FOLDER
+from surrogate_pipeline.workspace import Workspace
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.theme import Theme
 
 from .main_screen import MainScreen
-from .proposal import STEPS
-from .workspace import Workspace
+from .primary_action import STEPS
 
 THEME = Theme(
     name="surrogate",
@@ -28,9 +28,16 @@ THEME = Theme(
     surface="#1b2030",
     panel="#252c40",
 )
+_PANE_COMMANDS = (  # title, help, step, and the action of that step's pane
+    ("Import files", "Make a dataset from your own simulations", "data", "browse"),
+    ("Open the report", "Write the run's HTML report, and show it in a browser", "evaluate", "report"),
+    ("Copy the code", "The lines that run the exported model", "export", "copy_code"),
+)
 
 
 class SurrogateApp(App[None]):
+    """The TUI, working in `folder`."""
+
     TITLE = "surrogate"
     CSS_PATH = "styles.tcss"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -50,32 +57,22 @@ class SurrogateApp(App[None]):
         return self.main_screen
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        bench = self.main_screen
-        if bench.activity:
-            yield SystemCommand("Stop the job", "What is finished is kept", bench.action_stop)
-        elif (proposal := bench.pane.propose()).possible:
-            yield SystemCommand(proposal.label, "The same as Enter", bench.action_go)
+        main = self.main_screen
+        if main.job:
+            yield SystemCommand("Stop the job", "What is finished is kept", main.action_stop)
+        elif (primary := main.pane.primary_action()).enabled:
+            yield SystemCommand(primary.label, "The same as Enter", main.action_go)
         for number, step in enumerate(STEPS, 1):
             yield SystemCommand(
-                f"{number} {step.title()}", "Go to this step", partial(bench.action_step, step)
+                f"{number} {step.title()}", "Go to this step", partial(main.action_step, step)
             )
-        for title, help, step, action in (
-            ("Import files", "Make a dataset from your own simulations", "data", "browse"),
-            (
-                "Open the report",
-                "Write the run's HTML report, and show it in a browser",
-                "evaluate",
-                "report",
-            ),
-            ("Copy the code", "The lines that run the exported model", "export", "copy_code"),
-        ):
+        for title, help, step, action in _PANE_COMMANDS:
             yield SystemCommand(title, help, partial(self._act_in, step, action))
-        yield SystemCommand("Copy the command", "The same work from a shell", bench.action_copy)
-        yield SystemCommand("Log", "What the jobs have said", bench.action_log)
-        yield SystemCommand("Help", "The steps, keys and scores", bench.action_help)
-        yield from (
-            c for c in super().get_system_commands(screen) if c.title in ("Theme", "Screenshot", "Quit")
-        )
+        yield SystemCommand("Copy the command", "The same work from a shell", main.action_copy)
+        yield SystemCommand("Log", "What the jobs have said", main.action_log)
+        yield SystemCommand("Help", "The steps, keys and scores", main.action_help)
+        built_in = super().get_system_commands(screen)
+        yield from (command for command in built_in if command.title in ("Theme", "Screenshot", "Quit"))
 
     async def _act_in(self, step: str, action: str) -> None:
         await self.main_screen.action_step(step)

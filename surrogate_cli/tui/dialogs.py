@@ -10,7 +10,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Button, Static
 
-from .words import MUTED, lines, plain
+from .text import MUTED, join_lines, plain
 
 _HELP = {
     "A surrogate learns from a solver, and then runs in its place": {
@@ -45,7 +45,9 @@ _HELP = {
 }
 
 
-class Reader(ModalScreen[None]):
+class TextDialog(ModalScreen[None]):
+    """A page of text that scrolls."""
+
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,enter,q,l,question_mark,f1", "dismiss", "Close")]
 
     def __init__(self, title: str, text: Content, *, from_end: bool = False) -> None:
@@ -61,24 +63,25 @@ class Reader(ModalScreen[None]):
             self.page.scroll_end(animate=False)
 
 
-def help_page() -> Reader:
-    sections = (
-        lines(
-            [
-                plain(heading, "bold"),
-                *(plain(f"{k:<13}", "$text-primary") + plain(v) for k, v in rows.items()),
-            ]
-        )
-        for heading, rows in _HELP.items()
+def help_page() -> TextDialog:
+    """The steps, keys and scores."""
+    sections = []
+    for heading, rows in _HELP.items():
+        body = (plain(f"{term:<13}", "$text-primary") + plain(meaning) for term, meaning in rows.items())
+        sections.append(join_lines([plain(heading, "bold"), *body]))
+    return TextDialog("Help", Content("\n\n").join(sections))
+
+
+def log_page(entries: Sequence[Content]) -> TextDialog:
+    """What the jobs have said, scrolled to its end."""
+    return TextDialog(
+        "Log", join_lines(entries) if entries else plain("Nothing has run yet.", MUTED), from_end=True
     )
-    return Reader("Help", Content("\n\n").join(sections))
-
-
-def log_page(entries: Sequence[Content]) -> Reader:
-    return Reader("Log", lines(entries) if entries else plain("Nothing has run yet.", MUTED), from_end=True)
 
 
 class ConfirmReplace(ModalScreen[bool]):
+    """Asks whether a stale result may be replaced."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss(False)", "Keep"),
         Binding("left,right", "app.focus_next", show=False),
@@ -93,8 +96,5 @@ class ConfirmReplace(ModalScreen[bool]):
             dialog.border_title = "Replace it?"
             yield Static(plain(f"{self.cause}\n\nReplacing deletes what is there."))
             with HorizontalGroup():
-                yield Button("Keep it", id="keep", compact=True)
-                yield Button("Replace it", id="replace", variant="error", compact=True)
-
-    def on_button_pressed(self, event: Button.Pressed) -> None:
-        self.dismiss(event.button.id == "replace")
+                yield Button("Keep it", id="keep", action="screen.dismiss(False)", compact=True)
+                yield Button("Replace it", action="screen.dismiss(True)", variant="error", compact=True)

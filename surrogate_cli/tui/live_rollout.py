@@ -22,7 +22,9 @@ BATCH_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Begun:
+class RolloutStarted:
+    """The event that comes before any frame."""
+
     card: ModelCard
     device: str
     low: Array  # of each check
@@ -30,7 +32,9 @@ class Begun:
 
 
 @dataclass(frozen=True)
-class Shot:
+class RolloutFrame:
+    """One step's prediction, with the value of each check."""
+
     step: int
     values: Array  # (field, x, y)
     checks: Array
@@ -39,14 +43,17 @@ class Shot:
 
 
 @dataclass(frozen=True)
-class Shots:
-    shots: list[Shot]
+class FrameBatch:
+    """The event that carries the frames made since the last one."""
+
+    frames: list[RolloutFrame]
     steps_per_second: float
 
 
 def roll_out(
     model: Path, start: Simulation, settings: RolloutSettings, *, report: Callable[[object], None]
 ) -> Verdict:
+    """Roll `model` out from the first frames of `start`, until it ends or fails a check."""
     from surrogate_runtime import Engine
 
     engine = Engine(model, settings.device)
@@ -56,14 +63,14 @@ def roll_out(
     known = start.read(0, given + (steps if given + steps <= start.frames else 0))
     scale = half_range(known[max(given - GIVEN_FRAMES, 0) :])
     rollout = engine.start(known[None, :given], constants=start.constants(), parameters=start.parameters())
-    report(Begun(engine.card, engine.device, rollout.low[0], rollout.high[0]))
+    report(RolloutStarted(engine.card, engine.device, rollout.low[0], rollout.high[0]))
 
-    def shot(step: int, values: Array, checks: Array) -> Shot:
+    def scored(step: int, values: Array, checks: Array) -> RolloutFrame:
         if len(known) == given:
-            return Shot(step, values, checks)
+            return RolloutFrame(step, values, checks)
         truth = known[given - 1 + step]
         rmse = np.sqrt(squared_errors(values[None], truth[None], scale).mean())
-        return Shot(step, values, checks, truth, float(rmse))
+        return RolloutFrame(step, values, checks, truth, float(rmse))
 
     every = math.ceil(steps / min(MOST_FRAMES, max(1, MOST_VALUES // known[0].size)))
     seconds, count = 0.0, 32
@@ -73,6 +80,6 @@ def roll_out(
         seconds += time.perf_counter() - began
         speed = rollout.step / seconds
         count = max(1, round(speed * BATCH_SECONDS))
-        report(Shots([shot(frame.step, frame.values[0], frame.checks[0]) for frame in frames], speed))
+        report(FrameBatch([scored(frame.step, frame.values[0], frame.checks[0]) for frame in frames], speed))
         report(Progress("Rolling out", rollout.step, steps, f"step {rollout.step:,}"))
     return rollout.verdicts[0]

@@ -9,7 +9,7 @@ from surrogate_common.events import Reporter
 
 
 @dataclass(frozen=True)
-class Reading:
+class FileSummary:
     """What some files were understood to hold."""
 
     name: str
@@ -24,16 +24,16 @@ def stage(name: str, *arguments: object, report: Reporter, force: bool = False) 
     getattr(importlib.import_module(module), function)(*arguments, report=report, **forced)
 
 
-def read_files(path: Path, settings: Any, *, report: Reporter) -> Reading:
+def read_files(path: Path, settings: Any, *, report: Reporter) -> FileSummary:
+    """What importing `path` with these `ImportSettings` would make of it."""
     from surrogate_fields import inspect_files, is_dataset, open_dataset
 
     if is_dataset(path):
         problem = open_dataset(path).problem
-        return Reading(
-            problem.name, (f"Dataset: {path}", f"Fields: {', '.join(problem.fields)}"), in_place=True
-        )
+        lines = (f"Dataset: {path}", f"Fields: {', '.join(problem.fields)}")
+        return FileSummary(problem.name, lines, in_place=True)
     inspection = inspect_files(path, settings)
-    return Reading(inspection.problem.name, inspection.lines)
+    return FileSummary(inspection.problem.name, inspection.lines)
 
 
 def describe_model(model: Path, *, report: Reporter) -> Any:

@@ -1,4 +1,4 @@
-"""The process that does a job. It reads one pickled call, and writes events and then the outcome."""
+"""The process that does a job. It reads one pickled call, and writes events and then its result."""
 
 import os
 import pickle
@@ -9,18 +9,21 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
-from surrogate_common.errors import Stale, SurrogateError
+from surrogate_common.errors import Stale, SurrogateError, explain_failure
 
 LENGTH = struct.Struct("!Q")  # comes before each message
-GRACE = 1.0  # seconds that an interrupted job has to tidy up
+GRACE_SECONDS = 1.0  # seconds that an interrupted job has to tidy up
 
 
 @dataclass(frozen=True)
 class Returned:
+    """A call's result, as opposed to one of its events."""
+
     value: object
 
 
-def kill_family(pid: int) -> None:
+def kill_process_tree(pid: int) -> None:
+    """Kill a process and all its descendants."""
     import psutil
 
     with suppress(psutil.NoSuchProcess):
@@ -30,25 +33,26 @@ def kill_family(pid: int) -> None:
                 member.kill()
 
 
-def _stop_when_closed(orders: int) -> None:
+def _stop_when_closed(requests: int) -> None:
     """The application closes this pipe to stop the job, and the system does if the application dies."""
-    os.read(orders, 1)
+    os.read(requests, 1)
     os.kill(os.getpid(), signal.SIGINT)
-    time.sleep(GRACE)
-    kill_family(os.getpid())
+    time.sleep(GRACE_SECONDS)
+    kill_process_tree(os.getpid())
 
 
 def serve() -> None:
-    orders, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    """Run the call that arrives on stdin, and end the process."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # libraries print too
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    call, turn = pickle.load(orders), threading.Lock()
-    threading.Thread(target=_stop_when_closed, args=(orders.fileno(),), daemon=True).start()
+    call, lock = pickle.load(requests), threading.Lock()
+    threading.Thread(target=_stop_when_closed, args=(requests.fileno(),), daemon=True).start()
 
     def send(message: object) -> None:
         body = pickle.dumps(message)
-        with turn:
+        with lock:
             replies.write(LENGTH.pack(len(body)) + body)
             replies.flush()
 
@@ -57,8 +61,6 @@ def serve() -> None:
     except KeyboardInterrupt:
         pass
     except Exception as error:
-        from surrogate_common.errors import explain_failure
-
         if (failure := explain_failure(error)) is None:
             raise
         # The failure's own class might live in a module that imports torch.

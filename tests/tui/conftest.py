@@ -25,7 +25,7 @@ from toys import write_dataset
 
 from surrogate_cli.tui import live_rollout, tasks
 from surrogate_cli.tui.app import SurrogateApp
-from surrogate_cli.tui.jobs import Job
+from surrogate_cli.tui.job_process import JobProcess
 
 FRAMES = 12
 STEPS_SCORED = FRAMES - 7
@@ -130,9 +130,13 @@ def staged(monkeypatch):
         return open_dataset(WORK_FOLDER / "toy" / "dataset").problem
 
     def roll_out(model, start, settings, report):
-        report(live_rollout.Begun(card_of(problem()), "cpu", np.array([2.0, -OPEN]), np.array([3.0, 0.5])))
-        shot = live_rollout.Shot(1, bands()[7] * 1.125, np.array([2.5, 0.375]), bands()[7], 0.0031)
-        report(live_rollout.Shots([shot], 4000.0))
+        report(
+            live_rollout.RolloutStarted(
+                card_of(problem()), "cpu", np.array([2.0, -OPEN]), np.array([3.0, 0.5])
+            )
+        )
+        frame = live_rollout.RolloutFrame(1, bands()[7] * 1.125, np.array([2.5, 0.375]), bands()[7], 0.0031)
+        report(live_rollout.FrameBatch([frame], 4000.0))
         return Verdict(Failure(2, "roughness of u", 0.75, 0.5), residual=0.01)
 
     answers = {
@@ -144,16 +148,16 @@ def staged(monkeypatch):
     async def run(job, receive=lambda event: None):
         return answers.get(job.call.func, job.call.func)(*job.call.args, **job.call.keywords, report=receive)
 
-    monkeypatch.setattr(Job, "run", run)
+    monkeypatch.setattr(JobProcess, "run", run)
     for view in ("system", "files"):
-        monkeypatch.setattr(f"surrogate_cli.tui.panes.data.{view}.SETTLE", 0)
+        monkeypatch.setattr(f"surrogate_cli.tui.panes.data.{view}.DEBOUNCE", 0)
 
 
 class Driver:
     """Presses keys as a user would, and waits for what they set going."""
 
     def __init__(self, pilot):
-        self.pilot, self.app, self.bench = pilot, pilot.app, pilot.app.main_screen
+        self.pilot, self.app, self.main = pilot, pilot.app, pilot.app.main_screen
 
     async def press(self, *keys):
         for key in keys:
@@ -177,15 +181,15 @@ class Driver:
 
     @property
     def status(self):
-        return str(self.bench.bar.status.content)
+        return str(self.main.bar.status.content)
 
     @property
     def button(self):
-        return str(self.bench.bar.button.label).removeprefix("⏎ ")
+        return str(self.main.bar.button.label).removeprefix("⏎ ")
 
     @property
     def command(self):
-        return str(self.bench.bar.command.content).removeprefix("$ ")
+        return str(self.main.bar.command.content).removeprefix("$ ")
 
 
 @pytest.fixture

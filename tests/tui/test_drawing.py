@@ -5,9 +5,9 @@ import pytest
 from surrogate_fields.colours import ColourScale, palette
 from textual.app import App
 
+from surrogate_cli.tui.text import distinct_labels
 from surrogate_cli.tui.widgets.chart import Chart, Curve, numbered
-from surrogate_cli.tui.widgets.picture import Panel, Picture
-from surrogate_cli.tui.words import distinct
+from surrogate_cli.tui.widgets.picture import FieldImage, Picture
 
 
 class Showing(App):
@@ -26,7 +26,7 @@ async def test_a_picture_has_x_to_the_right_and_y_up(monkeypatch):
     picture = Picture()
     picture.styles.height = 10
     async with Showing(picture).run_test(size=(24, 10)):
-        picture.show([Panel("u", values, ColourScale(0, 1))])
+        picture.show([FieldImage("u", values, ColourScale(0, 1))])
         top, bottom = ([cell.style for cell in picture.render_line(y) if cell.text == "▀"] for y in (1, 8))
     low, high, missing = palette("sequential")[[0, 254, 255]].astype(int)
     assert len(top) == 24
@@ -58,5 +58,5 @@ async def test_a_chart_draws_flat_huge_and_broken_curves(log):
 
 
 def test_labels_tell_close_values_apart():
-    assert distinct([9999.99, 10000.01]) == ["9999.99", "10000"]
-    assert distinct([-3.14e-4, 0.0, 1.2e6]) == ["-3.1e-4", "0", "1.2e6"]
+    assert distinct_labels([9999.99, 10000.01]) == ["9999.99", "10000"]
+    assert distinct_labels([-3.14e-4, 0.0, 1.2e6]) == ["-3.1e-4", "0", "1.2e6"]

@@ -10,8 +10,8 @@ import psutil
 import pytest
 from surrogate_common.errors import SurrogateError
 
-from surrogate_cli.tui.jobs import Job, Stopped
-from surrogate_cli.tui.proposal import Proposal
+from surrogate_cli.tui.job_process import JobProcess, Stopped
+from surrogate_cli.tui.primary_action import PrimaryAction
 
 WORK = """
 import os, signal, subprocess, sys, time
@@ -69,7 +69,7 @@ def ends(pid):
 
 
 async def test_events_and_the_result_are_kept_apart_from_printing(work):
-    job, events = Job(work.chatty), []
+    job, events = JobProcess(work.chatty), []
     assert await job.run(events.append) == 42
     assert (events, job.output) == (["event"], "noise")
 
@@ -77,19 +77,19 @@ async def test_events_and_the_result_are_kept_apart_from_printing(work):
 @pytest.mark.parametrize(("name", "cause"), [("refuses", "No [red]x."), ("crashes", "ZeroDivisionError")])
 async def test_a_failure_names_its_cause(work, name, cause):
     with pytest.raises(SurrogateError) as failure:
-        await Job(getattr(work, name)).run()
+        await JobProcess(getattr(work, name)).run()
     assert cause in failure.value.cause
 
 
 async def test_stopping_lets_a_job_tidy_up(work):
-    job = Job(work.tidy)
+    job = JobProcess(work.tidy)
     with pytest.raises(Stopped):
         await job.run(lambda event: job.stop())
     assert Path("tidied").exists()
 
 
 async def test_a_job_that_will_not_stop_is_killed_with_its_children(work):
-    job, children = Job(work.stubborn), []
+    job, children = JobProcess(work.stubborn), []
     with pytest.raises(Stopped):
         await job.run(lambda pid: (children.append(pid), job.stop()))
     assert ends(children[0])
@@ -97,15 +97,15 @@ async def test_a_job_that_will_not_stop_is_killed_with_its_children(work):
 
 def test_a_job_ends_when_the_application_is_killed(work):
     code = (
-        "import asyncio, os, job_samples; from surrogate_cli.tui.jobs import Job;"
-        "asyncio.run(Job(job_samples.tidy).run(lambda pid: (print(pid, flush=True), os._exit(1))))"
+        "import asyncio, os, job_samples; from surrogate_cli.tui.job_process import JobProcess;"
+        "asyncio.run(JobProcess(job_samples.tidy).run(lambda pid: (print(pid, flush=True), os._exit(1))))"
     )
     assert ends(int(subprocess.run([sys.executable, "-c", code], capture_output=True).stdout))
 
 
 async def started(user, call):
     pids = asyncio.Queue()
-    user.bench.start(Proposal("", call=call, receive=pids.put_nowait))
+    user.main.start(PrimaryAction("", call=call, on_event=pids.put_nowait))
     return await pids.get()
 
 
@@ -117,11 +117,11 @@ async def test_the_application_outlives_its_jobs_and_they_do_not_outlive_it(work
 
         await started(user, work.tidy)
         await user.pilot.press("enter", "3")
-        assert (user.button, user.bench.step) == ("^c Stop", "evaluate")
+        assert (user.button, user.main.step) == ("^c Stop", "evaluate")
         await user.press("ctrl+c")
         assert "Stopped" in user.status
 
-        user.bench.start(Proposal("", call=work.crashes))
+        user.main.start(PrimaryAction("", call=work.crashes))
         await user.settle()
         await user.press("l")
         assert "return 1 / 0" in user.screen
@@ -135,7 +135,7 @@ async def test_the_application_outlives_its_jobs_and_they_do_not_outlive_it(work
 async def test_nothing_is_replaced_unless_the_user_says_so(work, furnished, using):
     async with using() as user:
         for keys, replaced in ((["enter"], False), (["right", "enter"], True)):
-            user.bench.start(Proposal("", call=partial(work.needs_force)))
+            user.main.start(PrimaryAction("", call=partial(work.needs_force)))
             await user.settle()
             assert "Replace it?" in user.screen
             await user.press(*keys)

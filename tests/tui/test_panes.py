@@ -11,9 +11,8 @@ from surrogate_fields import open_dataset
 from surrogate_fields.dataset.simulation_writer import Trajectory, write_simulation
 from surrogate_fields.dataset.writer import writing_dataset
 from surrogate_models.runs import record as runs
+from surrogate_pipeline.workspace import Workspace
 from toys import drifting_heat
-
-from surrogate_cli.tui.workspace import Workspace
 
 pytestmark = pytest.mark.usefixtures("staged")
 
@@ -25,14 +24,14 @@ async def test_a_wrong_entry_is_explained_in_place_and_blocks_the_job(furnished,
         rows = user.screen.splitlines()
         below = rows[next(number for number, row in enumerate(rows) if "│ minutes" in row) + 1]
         assert "--minutes cannot be -1" in below
-        assert not user.bench.pane.propose().possible
+        assert not user.main.pane.primary_action().enabled
         await user.press("ctrl+u", "2")
         assert (
             user.command
             == "surrogate train surrogate-work/toy/dataset --out surrogate-work/toy/run-3 --minutes 2.0"
         )
         await user.press("backspace", "1", "enter")  # the settings of run-2, which is not trained again
-        assert (user.bench.step, user.app.workspace.run_path.name) == ("evaluate", "run-2")
+        assert (user.main.step, user.app.workspace.run_path.name) == ("evaluate", "run-2")
 
 
 async def test_a_stopped_run_is_resumed_with_its_own_settings(furnished, empty, using):
@@ -92,7 +91,7 @@ async def test_damage_is_explained_on_every_step(furnished, empty, using):
         assert "cannot be read" in user.screen
         await user.press("3")
         assert "Not evaluated yet" in user.screen
-        user.bench.pane.runs.focus()
+        user.main.pane.runs.focus()
         await user.press("down")
         assert "run.json is damaged" in user.status
         for key in "452":
@@ -106,8 +105,8 @@ async def test_files_are_read_corrected_and_imported(empty, using):
     async with using((200, 60)) as user:
         await user.press("end", "tab")
         await user.type("no")
-        assert not user.bench.pane.propose().possible
-        files = user.bench.pane.files
+        assert not user.main.pane.primary_action().enabled
+        files = user.main.pane.files
         files.location.value, files.form.controls["boundary"].value = "[red]x.npy", "wall"
         await user.settle()
         assert "16 x 24" in user.screen
@@ -118,16 +117,16 @@ async def test_files_are_read_corrected_and_imported(empty, using):
 
 async def test_scrubbing_shows_the_frame_that_it_names(furnished, using):
     async with using() as user:
-        player = user.bench.pane.visible_player
+        player = user.main.pane.visible_player
         await user.press("s", "s", "n", "right", "right", "right", "left")
         assert "frame  2/11" in user.screen
-        assert np.array_equal(player.picture.panels[0].values, furnished["test"][1].read()[2, 0])
+        assert np.array_equal(player.picture.images[0].values, furnished["test"][1].read()[2, 0])
         await user.pilot.click(player.scrubber, offset=(player.scrubber.size.width - 1, 0))
         assert player.position == 11
-        await user.pilot.click(user.bench.query("Step")[2])
+        await user.pilot.click(user.main.query("StepTab")[2])
         await user.settle()
         await user.press("shift+left")
-        truth, prediction, error = (panel.values for panel in user.bench.pane.player.picture.panels)
+        truth, prediction, error = (image.values for image in user.main.pane.player.picture.images)
         assert np.array_equal(truth, furnished["test"][0].read()[7, 0])  # step 1 follows the 7 given frames
         assert np.array_equal(error, prediction - truth)
 
@@ -152,4 +151,4 @@ async def test_a_strangers_network_file_is_not_offered_for_training(furnished, e
     )
     async with using() as user:
         await user.press("2")
-        assert user.bench.pane.form.value.model is None
+        assert user.main.pane.form.value.model is None

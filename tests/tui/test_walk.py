@@ -14,9 +14,9 @@ from surrogate_cli.main import build_app
 async def test_enter_walks_from_nothing_to_a_checked_model(empty, using):
     before = set(psutil.Process().children(recursive=True))
     async with using() as user:
-        data = user.bench.panes["data"]
+        data = user.main.panes["data"]
         await user.press("home")
-        assert data.system.player.film, "a sample was simulated"
+        assert data.system.player.movie, "a sample was simulated"
         for key, text in {
             "train": "4",
             "valid": "1",
@@ -27,7 +27,7 @@ async def test_enter_walks_from_nothing_to_a_checked_model(empty, using):
         }.items():
             data.system.form.controls[key].value = text
         await user.press("2")
-        user.bench.pane.form.controls["steps"].value = "2"
+        user.main.pane.form.controls["steps"].value = "2"
         await user.press("1")
         await user.settle()
 
@@ -43,14 +43,14 @@ async def test_enter_walks_from_nothing_to_a_checked_model(empty, using):
             await user.press("enter")
             assert user.button == after, user.status
             await user.press("enter")
-        assert "onnxruntime" in user.bench.panes["export"].code
+        assert "onnxruntime" in user.main.panes["export"].code
 
-        user.bench.pane.form.controls["steps"].value = "10"
+        user.main.pane.form.controls["steps"].value = "10"
         await user.settle()
         commands.append(user.command)
         await user.press("enter")
         assert "Every step passed" in user.status
-        assert [shot.step for shot in user.bench.pane.shots] == list(range(1, 11))
+        assert [frame.step for frame in user.main.pane.frames] == list(range(1, 11))
         assert user.screen.splitlines()[0].count("✓") == 5
         scored = user.app.workspace.run.evaluation
     assert set(psutil.Process().children(recursive=True)) <= before

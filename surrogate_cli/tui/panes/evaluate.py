@@ -12,46 +12,47 @@ from surrogate_fields.colours import ColourScale
 from surrogate_models.evaluation.results import Evaluation, SplitScores
 from surrogate_models.runs.record import MODEL, PERSISTENCE
 from surrogate_pipeline.reports.tables import BRIEF, number, score_table
-from surrogate_pipeline.workspace import RunEntry, as_fault
+from surrogate_pipeline.workspace import RunEntry, Workspace, explain_unreadable
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from .. import tasks
-from ..proposal import Proposal, move_to
+from ..primary_action import PrimaryAction, move_to
+from ..text import error_text, plain
 from ..widgets.chart import BASELINES, COLOURS, Chart, Curve, numbered
-from ..widgets.deck import Deck
-from ..widgets.picture import Panel, compared
-from ..widgets.player import Film, Player
-from ..widgets.tables import RunTable, Table
-from ..words import plain, trouble
-from ..workspace import Workspace
-from .pane import Pane, lacking_model
+from ..widgets.layout import ViewTabs
+from ..widgets.picture import compared
+from ..widgets.player import Movie, Player
+from ..widgets.tables import RunTable, TextTable
+from .pane import Pane, back_to_training
 
 WAITING = "Not evaluated yet."
 _SCORES = (*BRIEF, "Log spectrum error", "Spectral similarity")
 
 
-def _read_example(path: Path, split: str, field: int) -> Film:
+def _read_example(path: Path, split: str, field: int) -> Movie:
     with np.load(path) as examples:
         prediction: Array = examples[f"{split}/prediction"][:, field]
         truth: Array = examples[f"{split}/truth"][-len(prediction) :, field]
     colours = ColourScale.fitted(truth).colours
     # One scale for all the errors, so that they can be seen to grow.
     error = compared(truth, prediction)[2].scale
-
-    def panels(index: int) -> list[Panel]:
-        return compared(truth[index], prediction[index], ColourScale.fitted(truth[index], colours), error)
-
-    return Film(range(1, len(prediction) + 1), panels, "step")
+    steps = range(1, len(prediction) + 1)
+    return Movie(steps, lambda index: compared(truth[index], prediction[index], colours, error), "step")
 
 
 class EvaluatePane(Pane):
+    """The selected run's scores, charts and example rollout."""
+
     BINDINGS: ClassVar[list[BindingType]] = [Binding("o", "report", "Report", tooltip="Open the HTML report")]
 
     def __init__(self, workspace: Workspace, id: str) -> None:
         super().__init__(workspace, id)
-        self.player, self.scores = Player("split", "field"), Table("Scores", words=2)
+        self.player, self.scores = (
+            Player("First simulation", "split", "field"),
+            TextTable("Scores", text_columns=2),
+        )
         self.runs = RunTable(workspace, scores=True)
         self.error, self.spectrum, self.physics = (
             Chart("Error"),
@@ -61,8 +62,7 @@ class EvaluatePane(Pane):
         self._shown: object = ()
 
     def compose(self) -> ComposeResult:
-        self.player.border_title, self.runs.border_title = "First simulation", "Runs, by RMSE on each split"
-        yield Deck(
+        yield ViewTabs(
             ("fields", "error", "spectrum", "scores", "physics", "runs"),
             fields=self.player,
             scores=self.scores,
@@ -76,19 +76,19 @@ class EvaluatePane(Pane):
     def evaluation(self) -> Evaluation | None:
         return self.workspace.run.evaluation if self.workspace.run else None
 
-    def propose(self) -> Proposal:
+    def primary_action(self) -> PrimaryAction:
         run = self.workspace.run
         if not (run and run.has_model):
-            return lacking_model(run)
+            return back_to_training(run)
         if run.evaluation:
             name, split = next(iter(run.evaluation.splits.items()))
-            ours, plainest = (number(split.rows[row].rmse) for row in (MODEL, PERSISTENCE))
+            ours, persistence = (number(split.rows[row].rmse) for row in (MODEL, PERSISTENCE))
             early = [start for start in split.starts[:1] if start.kind.given < split.given]
             ours += "".join(f" ({number(start.rmse)} from {start.kind})" for start in early)
-            return move_to("export", f"RMSE on {name} is {ours}; persistence scores {plainest}.")
-        return Proposal(
+            return move_to("export", f"RMSE on {name} is {ours}; persistence scores {persistence}.")
+        return PrimaryAction(
             "Evaluate",
-            run.fault or "Roll the model out on simulations that it has never seen.",
+            run.error or "Roll the model out on simulations that it has never seen.",
             ("evaluate", run.path),
             partial(tasks.stage, "surrogate_models.evaluate", run.path),
         )
@@ -105,7 +105,9 @@ class EvaluatePane(Pane):
     def action_report(self) -> None:
         if run := self.workspace.run:
             call = partial(tasks.open_report, run.path)
-            self.post_message(self.Start(Proposal("", "", ("report", run.path), call, end=lambda news: news)))
+            self.post_message(
+                self.Start(PrimaryAction("", "", ("report", run.path), call, on_finish=lambda result: result))
+            )
 
     def reload(self) -> None:
         self.runs.reload()
@@ -113,24 +115,23 @@ class EvaluatePane(Pane):
         if self._shown == (state := (self.workspace.run_path, evaluation, self.screen.has_class("-narrow"))):
             return
         self._shown = state
-        header, rows = (
-            score_table(evaluation, BRIEF if state[-1] else _SCORES, starts=None)
-            if evaluation
-            else ([WAITING], [])
-        )
+        columns = BRIEF if state[-1] else _SCORES
+        header, rows = score_table(evaluation, columns, starts=None) if evaluation else ([WAITING], [])
         ours = f"bold {self.app.current_theme.primary}"
         self.scores.show(header, rows, [ours if row[1] == MODEL else "" for row in rows])
         self.player.offer(
             split=list(evaluation.splits) if evaluation else [],
             field=evaluation.problem.fields if evaluation else [],
         )
-        self.on_choice_changed()
+        self.on_selector_changed()
 
-    def on_choice_changed(self) -> None:
+    def on_selector_changed(self) -> None:
         run, split, field = self.workspace.run, self.player.choices["split"], self.player.choices["field"]
         if not (run and run.evaluation):
             self.workers.cancel_group(self, "example")
-            self.player.say(plain("Truth, prediction and error appear here once the run is evaluated."))
+            self.player.show_message(
+                plain("Truth, prediction and error appear here once the run is evaluated.")
+            )
             for chart in (self.error, self.spectrum, self.physics):
                 chart.show([], WAITING)
             return
@@ -148,25 +149,25 @@ class EvaluatePane(Pane):
     def _errors(self, run: RunEntry, split: str, scores: SplitScores) -> list[Curve]:
         """This run, the latest others that were scored on the same data, and the baselines."""
         assert run.evaluation
-        rivals = [
+        others = [
             (other.path.name, other.evaluation.splits[split].rows[MODEL])
             for other in self.workspace.runs
             if other.evaluation and other.path != run.path
             if other.evaluation.dataset_checksum == run.evaluation.dataset_checksum
         ]
-        drawn = [(run.path.name if rivals else MODEL, scores.rows[MODEL], COLOURS[0])]
-        drawn += [(*rival, colour) for rival, colour in zip(rivals, COLOURS[2:], strict=False)]
+        drawn = [(run.path.name if others else MODEL, scores.rows[MODEL], COLOURS[0])]
+        drawn += [(*other, colour) for other, colour in zip(others, COLOURS[2:], strict=False)]
         drawn += [(label, scores.rows[row], colour) for row, label, colour in BASELINES if row in scores.rows]
         return [Curve(name, numbered(row.rmse_by_step), colour) for name, row, colour in drawn]
 
     @work(exclusive=True, group="example")
     async def _load(self, path: Path, split: str, field: int) -> None:
         try:
-            film = await asyncio.to_thread(_read_example, path, split, field)
+            movie = await asyncio.to_thread(_read_example, path, split, field)
         except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
-            self.player.say(trouble(as_fault(error)))
+            self.player.show_message(error_text(explain_unreadable(error)))
         else:
-            self.player.load(film, None if self.player.film else len(film.numbers))
+            self.player.load(movie, None if self.player.movie else len(movie.numbers))
         self.post_message(self.Changed())
 
 

@@ -8,7 +8,8 @@ from typing import ClassVar
 from surrogate_common.errors import SurrogateError
 from surrogate_common.text import printable
 from surrogate_export.record import Export
-from surrogate_pipeline.reports.tables import duration, number
+from surrogate_pipeline.reports.tables import duration, frames, number
+from surrogate_pipeline.workspace import Workspace
 from surrogate_runtime.card import ModelCard
 from textual import work
 from textual.app import ComposeResult
@@ -18,49 +19,43 @@ from textual.content import Content
 from textual.widgets import Static
 
 from .. import tasks
-from ..jobs import Job
-from ..proposal import Proposal, move_to
+from ..job_process import JobProcess
+from ..primary_action import PrimaryAction, move_to
+from ..text import GOOD, MUTED, WARNING, error_text, format_bytes, label_table, plain
 from ..widgets.chart import Chart, Curve, numbered
-from ..widgets.deck import Deck
-from ..widgets.figures import Figures
-from ..words import GOOD, MUTED, WARNING, facts, plain, size, trouble
-from ..workspace import Workspace
-from .pane import Pane, lacking_model
+from ..widgets.layout import ViewTabs, card
+from ..widgets.stat_tiles import StatTiles
+from .pane import Pane, back_to_training
 
 SIZE, AGREEMENT, SPEED, GAIN = "one file", "off torch in a step", "a checked step", "the solver's speed"
 WAITING = "Not exported yet."
 
 
 class ExportPane(Pane):
+    """The selected run's ONNX file."""
+
     BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "copy_code", "Copy code")]
 
     def __init__(self, workspace: Workspace, id: str) -> None:
         super().__init__(workspace, id)
-        self.figures, self.listing, self.about = Figures(SIZE, AGREEMENT, SPEED, GAIN), Static(), Static()
+        self.tiles, self.listing, self.about = StatTiles(SIZE, AGREEMENT, SPEED, GAIN), Static(), Static()
         self.error = Chart("RMSE to expect, by step")
         self.code = ""
         self._shown: object = ()
 
     def compose(self) -> ComposeResult:
-        code, file = (
-            VerticalScroll(self.listing, classes="card"),
-            VerticalScroll(self.about, classes="card"),
-        )
-        code.border_title, file.border_title = (
-            "To paste into your code: it needs only onnxruntime",
-            "The file",
-        )
-        yield self.figures
-        yield Deck(code=code, file=file, error=self.error)
+        code = card("To paste into your code: it needs only onnxruntime", VerticalScroll(self.listing))
+        yield self.tiles
+        yield ViewTabs(code=code, file=card("The file", VerticalScroll(self.about)), error=self.error)
 
-    def propose(self) -> Proposal:
+    def primary_action(self) -> PrimaryAction:
         run = self.workspace.run
         if not (run and run.has_model):
-            return lacking_model(run)
+            return back_to_training(run)
         if run.export:
             return move_to("rollout", f"{run.export.path} agrees with torch.")
         out = run.model_path
-        return Proposal(
+        return PrimaryAction(
             "Export",
             "Write one ONNX file, with its checks, and verify it against torch.",
             ("export", "--onnx", run.path, "--out", out),
@@ -68,9 +63,9 @@ class ExportPane(Pane):
         )
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return (
-            bool(self.workspace.export) if action == "copy_code" else super().check_action(action, parameters)
-        )
+        if action == "copy_code":
+            return self.workspace.export is not None
+        return super().check_action(action, parameters)
 
     def action_copy_code(self) -> None:
         if self.code:
@@ -82,30 +77,30 @@ class ExportPane(Pane):
             return
         self._shown, self.code = export, ""
         self.workers.cancel_group(self, "describe")
-        self.figures.clear()
+        self.tiles.clear()
         waiting = "Reading the file…" if export else WAITING
         self.error.show([], waiting)
         for view in (self.listing, self.about):
             view.update(plain(waiting, MUTED))
         if export:
-            self.figures.set(SIZE, size(export.size))
-            self.figures.set(AGREEMENT, f"{export.step_difference:.1e}")
-            self.figures.set(SPEED, duration(export.engine_seconds))
+            self.tiles.set(SIZE, format_bytes(export.size))
+            self.tiles.set(AGREEMENT, f"{export.step_difference:.1e}")
+            self.tiles.set(SPEED, duration(export.engine_seconds))
             if export.solver_seconds:
                 gain = export.solver_seconds / export.engine_seconds
-                self.figures.set(GAIN, f"{number(gain, 2)} ×", GOOD if gain > 1 else WARNING)
+                self.tiles.set(GAIN, f"{number(gain, 2)} ×", GOOD if gain > 1 else WARNING)
             self._describe(export)
 
     @work(exclusive=True, group="describe")
     async def _describe(self, export: Export) -> None:
         try:
-            card, self.code = await Job(partial(tasks.describe_model, Path(export.path))).run()
+            model_card, self.code = await JobProcess(partial(tasks.describe_model, Path(export.path))).run()
         except SurrogateError as error:
-            self.listing.update(trouble(error))
+            self.listing.update(error_text(error))
             return
         self.listing.update(await asyncio.to_thread(_highlighted, self.code))
-        self.about.update(facts(_facts(export, card)))
-        self.error.show([Curve("on validation simulations", numbered(card.validation.error_by_step))])
+        self.about.update(label_table(_facts(export, model_card)))
+        self.error.show([Curve("on validation simulations", numbered(model_card.validation.error_by_step))])
 
 
 def _highlighted(code: str) -> Content:
@@ -119,13 +114,12 @@ def _facts(export: Export, card: ModelCard) -> list[tuple[str, object]]:
     rows = {
         "path": export.path,
         "holds": card.made.get("model"),
-        "predicts": "{} on {} × {}".format(", ".join(problem.fields), *problem.grid),
-        "reads": f"{card.history} frame{'s' * (card.history > 1)}"
-        + ", and its memory" * bool(card.memory_shape),
+        "predicts": f"{', '.join(problem.fields)} on {problem.domain}",
+        "reads": frames(card.history) + ", and its memory" * bool(card.memory_shape),
         "needs": card.needed_frames > card.history and f"{card.needed_frames} frames to start",
         "constants": ", ".join(problem.constants),
         "parameters": ", ".join(problem.parameters),
-        "off torch": f"{export.step_difference:.1e} of a field's spread after 1 step",
+        "off torch": f"{export.step_difference:.1e} of a field's standard deviation after 1 step",
         " ": f"{export.rollout_difference:.1e} over {export.compared_steps} steps",
         "engine": f"{duration(export.engine_seconds)} a step on this CPU, with checks",
         "solver": solver and f"{duration(solver)} a frame on one core",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
-from surrogate_pipeline.workspace import RunEntry
+from surrogate_pipeline.workspace import RunEntry, Workspace
 from textual import events, on
 from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal, Vertical
@@ -12,25 +12,27 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Tabs
 
-from ..proposal import Proposal, move_to
-from ..widgets.deck import Deck
+from ..primary_action import PrimaryAction, move_to
 from ..widgets.form import Form
+from ..widgets.layout import ViewTabs
 from ..widgets.player import Player
-from ..workspace import Workspace
 
 W = TypeVar("W", bound=Widget)
-_PLAYER_ACTIONS = ("play", "scrub", "turn")
+_SELECTOR_KEYS = {"s": "split", "n": "simulation", "f": "field"}
 
 
-def lacking_model(run: RunEntry | None) -> Proposal:
-    return move_to("train", run.fault if run and run.fault else "There is no trained model yet.", back=True)
+def back_to_training(run: RunEntry | None) -> PrimaryAction:
+    """The action of a step that needs a model and has none."""
+    return move_to("train", run.error if run and run.error else "There is no trained model yet.", back=True)
 
 
-class Rest(Widget, can_focus=True):
+class FocusHolder(Widget, can_focus=True):
     """Holds the focus when no control does. On the pane itself, that would restyle everything in it."""
 
 
 class Pane(Container):
+    """One step's part of the screen."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab", "settings", "Settings"),
         Binding("v", "view(1)", "View", tooltip="Show the next view of this step"),
@@ -40,18 +42,14 @@ class Pane(Container):
         Binding("right", "scrub(1)", show=False),
         Binding("shift+left", "scrub(-10)", show=False),
         Binding("shift+right", "scrub(10)", show=False),
-        Binding("s", "turn('split', 1)", show=False),
-        Binding("n", "turn('simulation', 1)", show=False),
-        Binding("f", "turn('field', 1)", show=False),
-        Binding("S", "turn('split', -1)", show=False),
-        Binding("N", "turn('simulation', -1)", show=False),
-        Binding("F", "turn('field', -1)", show=False),
+        *(Binding(key, f"turn('{name}', 1)", show=False) for key, name in _SELECTOR_KEYS.items()),
+        *(Binding(key.upper(), f"turn('{name}', -1)", show=False) for key, name in _SELECTOR_KEYS.items()),
         Binding("down", "app.focus_next", show=False),
     ]
 
     @dataclass
     class Changed(Message):
-        """The proposal, or the choice of dataset or run, may be different now."""
+        """The primary action, or the choice of dataset or run, may be different now."""
 
         by_user: bool = False
 
@@ -59,14 +57,15 @@ class Pane(Container):
     class Start(Message):
         """Asks for a job other than the one that Enter would start."""
 
-        proposal: Proposal
+        primary: PrimaryAction
 
     def __init__(self, workspace: Workspace, id: str) -> None:
-        self._rest = Rest()
-        super().__init__(self._rest, id=id)
+        self._focus_holder = FocusHolder()
+        super().__init__(self._focus_holder, id=id)
         self.workspace = workspace
 
-    def propose(self) -> Proposal:
+    def primary_action(self) -> PrimaryAction:
+        """What Enter would do now."""
         raise NotImplementedError
 
     def reload(self) -> None:
@@ -74,7 +73,8 @@ class Pane(Container):
         raise NotImplementedError
 
     def take_focus(self) -> None:
-        self._rest.focus(scroll_visible=False)
+        """Take the focus away from any setting."""
+        self._focus_holder.focus(scroll_visible=False)
 
     def _showing(self, kind: type[W]) -> Iterator[W]:
         """The widgets of this kind that are on display."""
@@ -88,21 +88,22 @@ class Pane(Container):
 
     @property
     def visible_player(self) -> Player | None:
-        return next((player for player in self._showing(Player) if player.film), None)
+        """The player that the keys act on."""
+        return next((player for player in self._showing(Player) if player.movie), None)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "settings":
             return any(not form.has_focus_within for form in self._showing(Form))
         if action == "view":
-            return any(deck.tabs.display for deck in self._showing(Deck))
-        return action not in _PLAYER_ACTIONS or self.visible_player is not None
+            return any(view_tabs.tabs.display for view_tabs in self._showing(ViewTabs))
+        return action not in ("play", "scrub", "turn") or self.visible_player is not None
 
     def action_settings(self) -> None:
         """Tab does this anyway; the binding puts it in the footer."""
         self.screen.focus_next()
 
     def action_view(self, places: int) -> None:
-        tabs = self.query_one(Deck).tabs
+        tabs = self.query_one(ViewTabs).tabs
         tabs.action_next_tab() if places > 0 else tabs.action_previous_tab()
         self.take_focus()
 

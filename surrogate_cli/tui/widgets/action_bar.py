@@ -7,14 +7,16 @@ from textual.containers import HorizontalGroup, VerticalGroup
 from textual.content import Content
 from textual.widgets import Button, Static
 
-from ..proposal import Proposal
-from ..words import MUTED, plain, trouble
+from ..primary_action import PrimaryAction
+from ..text import MUTED, error_text, plain
 
 
 class ActionBar(VerticalGroup):
+    """The button, the status line and the command line."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.button = Button("", id="go", compact=True, variant="primary")
+        self.button = Button("", id="go", compact=True, variant="primary", action="screen.press_button")
         self.button.can_focus, self.button.active_effect_duration = False, 0
         self.status, self.command = Static(id="status"), Static(id="command")
         self.command.tooltip = "The same from a shell. Press c to copy it."
@@ -23,33 +25,30 @@ class ActionBar(VerticalGroup):
         yield HorizontalGroup(self.button, self.status)
         yield self.command
 
-    def offer(self, proposal: Proposal, news: Content | None) -> None:
-        """`news` of the last job stands in for the proposal's hint."""
-        hint = proposal.hint
-        self._set(
-            f"⏎ {proposal.label}",
-            proposal,
-            trouble(hint) if isinstance(hint, SurrogateError) else news or plain(hint),
-        )
-        self.button.variant = "success" if proposal.label.startswith("Next") else "primary"
-        self.button.disabled = not proposal.possible
+    def offer(self, primary: PrimaryAction, result: Content | None) -> None:
+        """`result` of the last job stands in for the action's hint."""
+        hint = primary.hint
+        status = error_text(hint) if isinstance(hint, SurrogateError) else result or plain(hint)
+        self._set(f"⏎ {primary.label}", primary, status)
+        self.button.variant = "success" if primary.advances else "primary"
+        self.button.disabled = not primary.enabled
 
-    def work(self, proposal: Proposal) -> None:
-        self._set("^c Stop", proposal, plain("Starting…", MUTED))
+    def work(self, primary: PrimaryAction) -> None:
+        """Show that the action's job has started."""
+        self._set("^c Stop", primary, plain("Starting…", MUTED))
         self.button.variant, self.button.disabled = "error", False
 
-    def _set(self, label: str, proposal: Proposal, status: Content) -> None:
+    def _set(self, label: str, primary: PrimaryAction, status: Content) -> None:
         self.button.label = Content(label)
-        command = Content.styled("$ ", MUTED) + plain(proposal.command) if proposal.words else Content()
-        for widget, words in ((self.status, status), (self.command, command)):
-            if widget.content != words:
+        command = Content.styled("$ ", MUTED) + plain(primary.command) if primary.arguments else Content()
+        for widget, text in ((self.status, status), (self.command, command)):
+            if widget.content != text:
                 # Laying the screen out again is slow, and is needed only where a line wraps.
-                wraps = (
-                    widget.size.height != 1 or words.cell_length > widget.size.width or "\n" in words.plain
-                )
-                widget.update(words, layout=wraps)
+                width, height = widget.size
+                widget.update(text, layout=height != 1 or text.cell_length > width or "\n" in text.plain)
 
     def advance(self, progress: Progress, timing: str) -> None:
+        """Show the job's progress."""
         width, share = self.status.size.width, min(1.0, progress.done / (progress.total or 1))
         length = max(8, min(40, width // 5))
         filled = round(length * share)

@@ -11,7 +11,7 @@ from textual.color import Color
 from textual.content import Content
 from textual_plotext import PlotextPlot
 
-from ..words import MUTED, distinct, plain
+from ..text import MUTED, distinct_labels, plain
 
 MOST_POINTS = 200
 GREY = "#8b93a7"
@@ -22,13 +22,16 @@ BASELINES = ((CORE_ALONE, "linear core", COLOURS[1]), (PERSISTENCE, PERSISTENCE,
 
 @dataclass(frozen=True)
 class Curve:
+    """A line of (x, y) points. One without a name is left out of the legend."""
+
     name: str
     points: Sequence[tuple[float, float | None]]  # None where the value was not finite
     colour: str = COLOURS[0]
 
 
-def numbered(values: Iterable[float | None], first: int = 1) -> list[tuple[float, float | None]]:
-    return list(enumerate(values, first))
+def numbered(values: Iterable[float | None]) -> list[tuple[float, float | None]]:
+    """Values as points whose x counts from 1."""
+    return list(enumerate(values, 1))
 
 
 def round_ticks(low: float, high: float, most: int) -> list[float]:
@@ -39,10 +42,12 @@ def round_ticks(low: float, high: float, most: int) -> list[float]:
 
 
 class Chart(PlotextPlot):
+    """A line chart in braille, whose y axis is logarithmic unless told otherwise."""
+
     ALLOW_SELECT = False
 
-    def __init__(self, title: str, *, log: bool = True, id: str | None = None) -> None:
-        super().__init__(id=id, classes="card")
+    def __init__(self, title: str, *, log: bool = True) -> None:
+        super().__init__(classes="card")
         self.border_title, self.logarithmic = title, log
         self.curves: Sequence[Curve] = ()
         self.message = ""
@@ -54,9 +59,8 @@ class Chart(PlotextPlot):
         """`message` stands in while there is nothing to draw."""
         if (curves, message) != (self.curves, self.message):
             self.curves, self.message = curves, message
-            names = [
-                Content.styled("━ ", c.colour) + plain(c.name, MUTED) for c in curves if c.name and c.points
-            ]
+            named = [curve for curve in curves if curve.name and curve.points]
+            names = [Content.styled("━ ", curve.colour) + plain(curve.name, MUTED) for curve in named]
             self.border_subtitle = Content("  ").join(names) if names else None
             self.refresh()
 
@@ -106,7 +110,7 @@ class Chart(PlotextPlot):
         most = max(4, self.size.height // 3)
         if not self.logarithmic:
             values = round_ticks(low, high, most)
-            return values, distinct(values, 4)
+            return values, distinct_labels(values, 4)
         if high - low < 1:
             values = [value for value in round_ticks(10**low, 10**high, most) if value > 0]
         else:
@@ -114,4 +118,4 @@ class Chart(PlotextPlot):
             mantissas = (1, 3) if 2 * (high - low) <= most + 1 else (1,)
             decades = range(math.floor(low / stride) * stride, math.ceil(high), stride)
             values = [m * 10.0**d for d in decades for m in mantissas if low <= d + math.log10(m) <= high]
-        return [math.log10(value) for value in values], distinct(values, 4)
+        return [math.log10(value) for value in values], distinct_labels(values, 4)

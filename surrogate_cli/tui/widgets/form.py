@@ -1,8 +1,8 @@
-"""Settings that are checked as they are typed, with each fault explained under its entry."""
+"""Settings that are checked as they are typed, with each error explained under its row."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from textwrap import wrap
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from surrogate_common.errors import SurrogateError
 from textual import events, on
@@ -10,19 +10,20 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.message import Message
-from textual.widget import Widget
 from textual.widgets import Input, Static
 
-from ..words import plain
-from .choice import Choice
-from .entries import Entry
+from ..text import plain
+from .form_rows import FormRow
+from .selector import Selector
 
 T = TypeVar("T")
 NARROWEST = 20  # columns
-_INVITATION = "Tab or click to change a setting."
+_PROMPT = "Tab or click to change a setting."
 
 
-class Field(Input):
+class TextInput(Input):
+    """A one-line input in which Enter takes the primary action."""
+
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.go", show=False)]
 
     def __init__(self, placeholder: str, *, id: str | None = None) -> None:
@@ -30,7 +31,9 @@ class Field(Input):
         self.cursor_blink = False
 
 
-class Rows(VerticalScroll, can_focus=False, inherit_bindings=False):
+class FormGrid(VerticalScroll, can_focus=False, inherit_bindings=False):
+    """A form's rows, in which ↑ and ↓ move the focus."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "app.focus_previous", show=False),
         Binding("down", "app.focus_next", show=False),
@@ -38,91 +41,87 @@ class Rows(VerticalScroll, can_focus=False, inherit_bindings=False):
 
 
 class Form(Vertical, Generic[T]):
-    """`build` turns the entries that are filled in into `value`, or raises what becomes `fault`."""
+    """`build` takes the rows that are filled in as keywords. It returns `value`, or raises `error`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "screen.leave", "Leave settings")]
 
     class Changed(Message):
-        pass
+        """A row was edited, or checked again."""
 
-    def __init__(self, entries: Sequence[Entry], build: Callable[[dict[str, Any]], T]) -> None:
+    def __init__(self, rows: Sequence[FormRow], build: Callable[..., T]) -> None:
         super().__init__(classes="card")
         self.border_title = "Settings"
-        self.entries, self.build = {entry.key: entry for entry in entries}, build
-        self.controls: dict[str, Choice | Field] = {
-            e.key: Choice(list(e.choices), id=e.key) if e.choices else Field(e.placeholder, id=e.key)
-            for e in entries
+        self.rows, self.build = {row.key: row for row in rows}, build
+        self.controls: dict[str, Selector | TextInput] = {
+            key: Selector(list(row.choices), id=key) if row.choices else TextInput(row.placeholder, id=key)
+            for key, row in self.rows.items()
         }
-        self._rows, self._complaint, self._help = (
-            Rows(),
-            Static(classes="fault"),
-            Static(_INVITATION, classes="help"),
-        )
-        self._edited = entries[0].key
-        self.value, self.fault = self._attempt(list(self.entries))
+        self._grid, self._error_label = FormGrid(), Static(classes="error")
+        self._help = Static(_PROMPT, classes="help")
+        self._edited = rows[0].key
+        self.value, self.error = self._attempt(list(self.rows))
 
     def compose(self) -> ComposeResult:
-        with self._rows:
-            yield from self._cells()
-            yield self._complaint
+        with self._grid:
+            for key, row in self.rows.items():
+                if row.heading:
+                    yield Static(plain(row.heading), classes="heading")
+                yield Static(plain(row.label), classes="label")
+                yield self.controls[key]
+            yield self._error_label
         yield self._help
-
-    def _cells(self) -> Iterator[Widget]:
-        for key, entry in self.entries.items():
-            if entry.heading:
-                yield Static(plain(entry.heading), classes="heading")
-            yield Static(plain(entry.label), classes="label")
-            yield self.controls[key]
 
     def on_mount(self) -> None:
         self.check()
 
     def show(self, values: Mapping[str, object]) -> None:
+        """Fill the rows in."""
         with self.prevent(Input.Changed):
-            for key, entry in self.entries.items():
-                self.controls[key].value = entry.write(values[key])
+            for key, row in self.rows.items():
+                self.controls[key].value = row.write(values[key])
         self.check()
 
     def check(self) -> None:
-        self.value, self.fault = self._attempt(list(self.entries))
-        culprit = self._culprit() if self.fault else None
+        """Build the value again, and mark the row that is wrong."""
+        self.value, self.error = self._attempt(list(self.rows))
+        faulty_key = self._faulty_key() if self.error else None
         for key, control in self.controls.items():
-            control.set_class(key == culprit, "-wrong")
-        self._complaint.display = bool(self.fault)
-        if self.fault and culprit:
-            self._complaint.update(words := plain(self.fault))
+            control.set_class(key == faulty_key, "-wrong")
+        self._error_label.display = bool(self.error)
+        if self.error and faulty_key:
+            self._error_label.update(text := plain(self.error))
             # A grid would measure it at the width of its first column alone.
-            width = max(self._rows.size.width - 1, NARROWEST)
-            self._complaint.styles.max_height = len(wrap(words.plain, width, break_on_hyphens=False))
-            self._rows.move_child(self._complaint, after=self.controls[culprit])
-            self.call_after_refresh(self._complaint.scroll_visible, animate=False)
+            width = max(self._grid.size.width - 1, NARROWEST)
+            self._error_label.styles.max_height = len(wrap(text.plain, width, break_on_hyphens=False))
+            self._grid.move_child(self._error_label, after=self.controls[faulty_key])
+            self.call_after_refresh(self._error_label.scroll_visible, animate=False)
         self.post_message(self.Changed())
 
     def _attempt(self, keys: Sequence[str]) -> tuple[T | None, SurrogateError | None]:
         try:
-            values = {key: self.entries[key].read(self.controls[key].value) for key in keys}
-            return self.build({key: value for key, value in values.items() if value is not None}), None
-        except SurrogateError as fault:
-            return None, fault
+            values = {key: self.rows[key].read(self.controls[key].value) for key in keys}
+            return self.build(**{key: value for key, value in values.items() if value is not None}), None
+        except SurrogateError as error:
+            return None, error
 
-    def _culprit(self) -> str:
-        """The entry without which the fault goes away or changes; the one last edited, if several are."""
-        for suspect in (self._edited, *self.entries):
-            if str(self._attempt([key for key in self.entries if key != suspect])[1]) != str(self.fault):
+    def _faulty_key(self) -> str:
+        """The row without which the error goes away or changes; the one last edited, if several are."""
+        for suspect in (self._edited, *self.rows):
+            if str(self._attempt([key for key in self.rows if key != suspect])[1]) != str(self.error):
                 return suspect
         return self._edited
 
     @on(Input.Changed)
-    @on(Choice.Changed)
-    def _edit(self, event: Input.Changed | Choice.Changed) -> None:
+    @on(Selector.Changed)
+    def _edit(self, event: Input.Changed | Selector.Changed) -> None:
         event.stop()
-        self._edited = event.control.id or self._edited
+        self._edited = event.input.id or self._edited
         self.check()
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        if entry := self.entries.get(event.widget.id or ""):
-            self._help.update(plain(entry.help), layout=False)
+        if row := self.rows.get(event.widget.id or ""):
+            self._help.update(plain(row.help), layout=False)
 
     def on_descendant_blur(self) -> None:
         if not self.has_focus_within:
-            self._help.update(_INVITATION, layout=False)
+            self._help.update(_PROMPT, layout=False)

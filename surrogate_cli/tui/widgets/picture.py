@@ -18,32 +18,38 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from ..words import distinct
+from ..text import distinct_labels
 
-GAP = 2  # columns between panels
+GAP = 2  # columns between images
 # Textual pays for each distinct style, so a picture uses a third of the palette. The middle stays exact.
 _COARSE = np.array([*((np.arange(LEVELS) // 3) * 3 + 1), LEVELS], np.uint16)
 
 
 @dataclass(frozen=True)
-class Panel:
+class FieldImage:
+    """One field's values, ready to draw."""
+
     title: str
     values: Array  # (x, y)
     scale: ColourScale
 
+    @classmethod
+    def fitted(cls, title: str, values: Array, colours: ColourMap | None = None) -> "FieldImage":
+        """With a colour scale that spans its values."""
+        return cls(title, values, ColourScale.fitted(values, colours))
+
 
 def compared(
-    truth: Array, prediction: Array, scale: ColourScale | None = None, error: ColourScale | None = None
-) -> list[Panel]:
-    """Truth and prediction on the truth's scale, then their difference."""
+    truth: Array, prediction: Array, colours: ColourMap | None = None, error: ColourScale | None = None
+) -> list[FieldImage]:
+    """Truth and prediction on the truth's scale, then their difference on the scale `error`, or its own."""
     with np.errstate(invalid="ignore", over="ignore"):
         difference = prediction - truth
-    scale = scale or ColourScale.fitted(truth)
-    return [
-        Panel("truth", truth, scale),
-        Panel("prediction", prediction, scale),
-        Panel("error", difference, error or ColourScale.fitted(difference, "diverging")),
-    ]
+    first, error = (
+        FieldImage.fitted("truth", truth, colours),
+        error or ColourScale.fitted(difference, "diverging"),
+    )
+    return [first, FieldImage("prediction", prediction, first.scale), FieldImage("error", difference, error)]
 
 
 def _colour(colours: ColourMap, level: int) -> Color:
@@ -56,26 +62,28 @@ def _cell(colours: ColourMap, pair: int) -> Segment:
 
 
 @cache
-def _swatch(colours: ColourMap, level: int, paper: Style) -> Segment:
-    return Segment("■", paper + Style.from_color(_colour(colours, level)))
+def _swatch(colours: ColourMap, level: int, background: Style) -> Segment:
+    return Segment("■", background + Style.from_color(_colour(colours, level)))
 
 
 class Picture(Widget):
+    """Images side by side, or a message."""
+
     ALLOW_SELECT = False
 
-    def __init__(self, message: str = "", *, id: str | None = None) -> None:
-        super().__init__(id=id)
-        self.panels: Sequence[Panel] = ()
+    def __init__(self, message: str = "") -> None:
+        super().__init__()
+        self.images: Sequence[FieldImage] = ()
         self.message = Content(message)
         self._strips: list[Strip] = []
         self._drawn_for: object = None
 
-    def show(self, panels: Sequence[Panel]) -> None:
-        self.panels, self._strips = panels, []
+    def show(self, images: Sequence[FieldImage]) -> None:
+        self.images, self._strips = images, []
         self.refresh()
 
-    def say(self, message: Content) -> None:
-        """Show words in place of a picture."""
+    def show_message(self, message: Content) -> None:
+        """Show text in place of a picture."""
         self.message = message
         self.show(())
 
@@ -84,17 +92,16 @@ class Picture(Widget):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         """A picture has no border or tint, and passing each cell through those would double its cost."""
-        if not self.panels or self.app.no_color:
+        if not self.images or self.app.no_color:
             return super().render_lines(crop)
         strips, blank = self._drawn(), Strip.blank(crop.width, self.rich_style)
         return [strips[y].crop(crop.x, crop.right) if y < len(strips) else blank for y in crop.line_range]
 
     def render_line(self, y: int) -> Strip:
-        if not self.panels:
+        if not self.images:
             return super().render_line(y)
-        return (
-            strips[y] if y < len(strips := self._drawn()) else Strip.blank(self.size.width, self.rich_style)
-        )
+        strips = self._drawn()
+        return strips[y] if y < len(strips) else Strip.blank(self.size.width, self.rich_style)
 
     def _drawn(self) -> list[Strip]:
         if self.size and (not self._strips or self._drawn_for != (self.size, self.rich_style)):
@@ -102,41 +109,38 @@ class Picture(Widget):
         return self._strips
 
     def _draw(self) -> list[Strip]:
-        (width, height), count, paper = self.size, len(self.panels), self.rich_style
-        x, y = self.panels[0].values.shape
+        (width, height), count, background = self.size, len(self.images), self.rich_style
+        x, y = self.images[0].values.shape
         zoom = min((width - GAP * (count - 1)) // count / x, 2 * (height - 2) / y)
         columns, rows = max(1, int(x * zoom + 1e-6)), max(1, int(y * zoom / 2 + 1e-6))
         spare = max(0, width - count * columns)
         gap = min(2 * GAP, max(GAP, spare // (count + 1))) if count > 1 else 0
         left = max(0, spare - gap * (count - 1)) // 2
-        strips = [Strip.blank(width, paper)] * max(0, (height - rows - 2) // 2)
-        for parts in zip(*(self._panel(panel, columns, rows) for panel in self.panels), strict=True):
-            segments = [Segment(" " * left, paper), *parts[0]]
+        strips = [Strip.blank(width, background)] * max(0, (height - rows - 2) // 2)
+        for parts in zip(*(self._image(image, columns, rows) for image in self.images), strict=True):
+            segments = [Segment(" " * left, background), *parts[0]]
             for part in parts[1:]:
-                segments += [Segment(" " * gap, paper), *part]
+                segments += [Segment(" " * gap, background), *part]
             length = left + count * columns + gap * (count - 1)
-            strips.append(Strip(segments, length).adjust_cell_length(width, paper))
+            strips.append(Strip(segments, length).adjust_cell_length(width, background))
         return strips
 
-    def _panel(self, panel: Panel, columns: int, rows: int) -> list[list[Segment]]:
+    def _image(self, image: FieldImage, columns: int, rows: int) -> list[list[Segment]]:
         from PIL import Image  # the first screen need not wait for it
 
-        scale, paper = panel.scale, self.rich_style
-        resized = Image.fromarray(panel.values.astype(np.float32)).resize(
-            (2 * rows, columns), Image.Resampling.BILINEAR
-        )
+        scale, background = image.scale, self.rich_style
+        pixels = Image.fromarray(image.values.astype(np.float32))
+        resized = pixels.resize((2 * rows, columns), Image.Resampling.BILINEAR)
         levels = _COARSE[scale.levels(np.asarray(resized))]
-        body = [
-            [_cell(scale.colours, pair) for pair in row]
-            for row in (levels[::2] * 256 + levels[1::2]).tolist()
-        ]
-        title = set_cell_size(printable(panel.title).center(columns), columns)
-        low, high = distinct((scale.low, scale.high), 2 if columns >= 20 else 1)
+        pairs = (levels[::2] * 256 + levels[1::2]).tolist()  # each character's upper and lower point
+        body = [[_cell(scale.colours, pair) for pair in row] for row in pairs]
+        title = set_cell_size(printable(image.title).center(columns), columns)
+        low, high = distinct_labels((scale.low, scale.high), 2 if columns >= 20 else 1)
         ramp = _COARSE[np.linspace(0, LEVELS - 1, max(0, columns - len(low + high) - 2)).astype(int)].tolist()
-        swatches = (_swatch(scale.colours, level, paper) for level in ramp)
-        bar = [Segment(f"{low} ", paper), *swatches, Segment(f" {high}", paper)]
+        swatches = (_swatch(scale.colours, level, background) for level in ramp)
+        bar = [Segment(f"{low} ", background), *swatches, Segment(f" {high}", background)]
         return [
-            [Segment(title, paper + Style(bold=True))],
+            [Segment(title, background + Style(bold=True))],
             *body,
-            Segment.adjust_line_length(bar, columns, paper),
+            Segment.adjust_line_length(bar, columns, background),
         ]

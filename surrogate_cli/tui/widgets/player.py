@@ -13,21 +13,25 @@ from textual.message import Message
 from textual.timer import Timer
 from textual.widget import Widget
 
-from ..words import MUTED, trouble
-from .choice import Choice
-from .picture import Panel, Picture
+from ..text import MUTED, error_text
+from .picture import FieldImage, Picture
+from .selector import Selector
 
 FRAMES_PER_SECOND = 25
 
 
 @dataclass(frozen=True)
-class Film:
+class Movie:
+    """The frames that a `Player` shows, made when they are asked for."""
+
     numbers: Sequence[int]  # of each frame, as shown; it may grow while it plays
-    panels: Callable[[int], list[Panel]]  # by place in `numbers`
+    images: Callable[[int], list[FieldImage]]  # by place in `numbers`
     unit: str = "frame"
 
 
 class Scrubber(Widget):
+    """The play button and the position, which can be dragged."""
+
     ALLOW_SELECT = False
     BUTTON = 3  # columns
 
@@ -35,19 +39,19 @@ class Scrubber(Widget):
         super().__init__()
         self.player = player
 
-    def _track(self, film: Film) -> tuple[int, str]:
-        last = f"{film.numbers[-1]:,}"
-        count = f" {film.unit} {film.numbers[self.player.position]:>{len(last)},}/{last}"
+    def _track(self, movie: Movie) -> tuple[int, str]:
+        last = f"{movie.numbers[-1]:,}"
+        count = f" {movie.unit} {movie.numbers[self.player.position]:>{len(last)},}/{last}"
         return max(2, self.size.width - self.BUTTON - len(count)), count
 
     def render(self) -> Content:
-        player, film = self.player, self.player.film
-        if not film or not film.numbers:
+        player, movie = self.player, self.player.movie
+        if not movie or not movie.numbers:
             return Content()
-        length, count = self._track(film)
-        knob = round((length - 1) * player.position / max(len(film.numbers) - 1, 1))
+        length, count = self._track(movie)
+        knob = round((length - 1) * player.position / max(len(movie.numbers) - 1, 1))
         return Content.assemble(
-            ("❚❚ " if player.playing else "▶  ", "$text-primary"),
+            ("❚❚ " if player.timer else "▶  ", "$text-primary"),
             ("━" * knob + "●", "$text-primary"),
             ("─" * (length - 1 - knob), "$foreground 25%"),
             (count, MUTED),
@@ -68,24 +72,27 @@ class Scrubber(Widget):
         self.release_mouse()
 
     def _drag(self, x: int) -> None:
-        if (film := self.player.film) and film.numbers:
-            self.player.seek(round((x - self.BUTTON) / (self._track(film)[0] - 1) * (len(film.numbers) - 1)))
+        if (movie := self.player.movie) and movie.numbers:
+            self.player.seek(
+                round((x - self.BUTTON) / (self._track(movie)[0] - 1) * (len(movie.numbers) - 1))
+            )
 
 
 class Player(Vertical):
     """`choices` name what else can be picked, such as the split or the field."""
 
     class Moved(Message):
-        pass
+        """Another frame is on show."""
 
-    def __init__(self, *choices: str, id: str | None = None, classes: str = "card") -> None:
-        super().__init__(id=id, classes=classes)
-        self.film: Film | None = None
-        self.position, self.playing = 0, False
-        self._clock: Timer | None = None
+    def __init__(self, title: str, *choices: str) -> None:
+        super().__init__(classes="card")
+        self.border_title = title
+        self.movie: Movie | None = None
+        self.position = 0
+        self.timer: Timer | None = None  # runs while it plays
         self.at_end: Literal["loop", "wait", "stop"] = "loop"
         self.picture, self.scrubber = Picture(), Scrubber(self)
-        self.choices = {name: Choice(caption=name, id=name) for name in choices}
+        self.choices = {name: Selector(caption=name, id=name) for name in choices}
 
     def compose(self) -> ComposeResult:
         yield HorizontalGroup(*self.choices.values(), classes="choices")
@@ -98,36 +105,37 @@ class Player(Vertical):
             self.choices[name].offer(values)
             self.choices[name].display = len(values) > 1
 
-    def load(self, film: Film, position: int | None = None) -> None:
-        self.film = film
+    def load(self, movie: Movie, position: int | None = None) -> None:
+        """Show a movie, by default at the present position."""
+        self.movie = movie
         self._go(self.position if position is None else position)
 
-    def say(self, message: Content) -> None:
-        """Show words in place of a film."""
-        self.film = None
-        self.picture.say(message)
+    def show_message(self, message: Content) -> None:
+        """Show text in place of a movie."""
+        self.movie = None
+        self.picture.show_message(message)
         self.scrubber.refresh()
 
     def toggle(self) -> None:
-        if self.playing:
+        if self.timer:
             self.pause()
         else:
             self.play()
 
     def play(self) -> None:
-        if self.film and self.position == len(self.film.numbers) - 1:
+        if self.movie and self.position == len(self.movie.numbers) - 1:
             self._go(0)
-        self.playing = True
-        self._clock = self._clock or self.set_interval(1 / FRAMES_PER_SECOND, self._tick)
+        self.timer = self.timer or self.set_interval(1 / FRAMES_PER_SECOND, self._tick)
         self.scrubber.refresh()
 
     def pause(self) -> None:
-        if self._clock:
-            self._clock.stop()
-        self.playing, self._clock = False, None
+        if self.timer:
+            self.timer.stop()
+        self.timer = None
         self.scrubber.refresh()
 
     def seek(self, position: int) -> None:
+        """Pause at this position."""
         self.pause()
         self._go(position)
 
@@ -137,8 +145,8 @@ class Player(Vertical):
         return all(node.display for node in self.ancestors_with_self if not node.has_class("view"))
 
     def _tick(self) -> None:
-        if self.playing and self.film and self.screen.is_active and self.watched:
-            if self.position + 1 < len(self.film.numbers):
+        if self.timer and self.movie and self.screen.is_active and self.watched:
+            if self.position + 1 < len(self.movie.numbers):
                 self._go(self.position + 1)
             elif self.at_end == "loop":
                 self._go(0)
@@ -146,11 +154,11 @@ class Player(Vertical):
                 self.pause()
 
     def _go(self, position: int) -> None:
-        if self.film and self.film.numbers:
-            self.position = max(0, min(position, len(self.film.numbers) - 1))
+        if self.movie and self.movie.numbers:
+            self.position = max(0, min(position, len(self.movie.numbers) - 1))
             try:
-                self.picture.show(self.film.panels(self.position))
+                self.picture.show(self.movie.images(self.position))
             except SurrogateError as error:  # frames are read from the disk as they are shown
-                self.say(trouble(error))
+                self.show_message(error_text(error))
             self.scrubber.refresh()
             self.post_message(self.Moved())

@@ -7,11 +7,13 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import Static
 
-from ..proposal import STEPS
-from ..words import plain
+from ..primary_action import STEPS
+from ..text import plain
 
 
-class Step(Static):
+class StepTab(Static):
+    """One step's name, which can be clicked."""
+
     ALLOW_SELECT = False
 
     async def on_click(self) -> None:
@@ -19,19 +21,21 @@ class Step(Static):
 
 
 class StepBar(Horizontal):
+    """The steps, and the name of the selected run or dataset."""
+
     def compose(self) -> ComposeResult:
         yield Static("≋ surrogate", id="brand")
         for place, step in enumerate(STEPS):
             if place:
                 yield Static("›", classes="arrow")
-            yield Step(name=step)
+            yield StepTab(name=step)
         yield Static(id="subject")
 
     def show(self, current: str, done: Collection[str], busy: str | None, subject: str) -> None:
-        for (number, step), tile in zip(enumerate(STEPS, 1), self.query(Step), strict=True):
+        for (number, step), tile in zip(enumerate(STEPS, 1), self.query(StepTab), strict=True):
             mark = "●" if step == busy else "✓" if step in done else str(number)
-            if tile.content != (words := Content(f"{mark} {step.title()}")):
-                tile.update(words)
+            if tile.content != (label := Content(f"{mark} {step.title()}")):
+                tile.update(label)
             tile.set_class(step == current, "-current").set_class(step in done, "-done")
             tile.set_class(step == busy, "-busy")
         self.query_one("#subject", Static).update(plain(subject), layout=False)

@@ -7,22 +7,23 @@ from typing import ClassVar
 from rich.text import Text
 from surrogate_common.text import printable
 from surrogate_models.runs.record import MODEL
+from surrogate_models.settings import TrainSettings
 from surrogate_pipeline.reports.tables import duration, number
-from surrogate_pipeline.workspace import RunEntry
+from surrogate_pipeline.workspace import RunEntry, Workspace
 from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import DataTable
 
-from ..workspace import Workspace
 
+class TextTable(DataTable[Text]):
+    """A table of plain text, with numbers aligned right."""
 
-class Table(DataTable[Text]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.go", show=False)]
 
-    def __init__(self, title: str, words: int) -> None:
-        """The first `words` columns hold words, and the rest numbers."""
+    def __init__(self, title: str, text_columns: int) -> None:
+        """The first `text_columns` columns hold text, and the rest numbers."""
         super().__init__(classes="card", cursor_type="none", cursor_foreground_priority="renderable")
-        self.border_title, self.words = title, words
+        self.border_title, self.text_columns = title, text_columns
 
     def show(self, header: Sequence[str], rows: Sequence[Sequence[str]], styles: Sequence[str]) -> None:
         self.clear(columns=True)
@@ -31,24 +32,25 @@ class Table(DataTable[Text]):
 
     def _cells(self, row: Sequence[str], style: str) -> list[Text]:
         return [
-            Text.assemble((printable(cell), style), justify="left" if column < self.words else "right")
+            Text.assemble((printable(cell), style), justify="left" if column < self.text_columns else "right")
             for column, cell in enumerate(row)
         ]
 
 
-class RunTable(Table):
+class RunTable(TextTable):
     """Every run in the folder. The cursor chooses the one that the steps are about."""
 
     class Chosen(Message):
-        pass
+        """The user has selected another run."""
 
     def __init__(self, workspace: Workspace, *, scores: bool) -> None:
-        super().__init__("Runs", words=3)
+        super().__init__("Runs, by RMSE on each split" if scores else "Runs", text_columns=3)
         self.workspace, self.scores, self.cursor_type = workspace, scores, "row"
         self.paths: list[Path] = []
         self._listed: object = None
 
     def reload(self) -> None:
+        """Catch up with the workspace."""
         runs, current = sorted(self.workspace.runs, key=lambda run: run.path), self.workspace.run
         splits = list(current.evaluation.splits) if current and current.evaluation else ["test"]
         header = ["Run", "State", "Model", *(splits if self.scores else ("Steps", "Time", "Validation"))]
@@ -66,14 +68,15 @@ class RunTable(Table):
         record, cells = run.record, [self.workspace.label(run.path), run.state]
         if not (record and record.config):
             return cells + [""] * (1 + (len(splits) if self.scores else 3))
-        cells.append(record.config.label + " (paper)" * (record.settings.recipe == "paper"))
+        recipe = record.settings.recipe
+        cells.append(record.config.label + f" ({recipe})" * (recipe != TrainSettings.recipe))
         if not self.scores:
             return [*cells, f"{record.steps:,}", duration(record.seconds), number(record.validation_rmse)]
         scored = run.evaluation.splits if run.evaluation else {}
         return cells + [number(scored[split].rows[MODEL].rmse) if split in scored else "" for split in splits]
 
     def on_focus(self) -> None:
-        if self.paths and not self.show_cursor:
+        if self.paths:
             self.show_cursor = True
 
     def on_data_table_row_highlighted(self, event: DataTable.RowHighlighted) -> None:

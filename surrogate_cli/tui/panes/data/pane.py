@@ -1,16 +1,18 @@
+"""The first step: a list of sources, and a view of the one that is highlighted."""
+
 from pathlib import Path
 from typing import ClassVar
 
-from surrogate_pipeline.workspace import DatasetEntry
+from surrogate_pipeline.workspace import DatasetEntry, Workspace
 from surrogate_solvers.catalogue import SYSTEMS
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
-from ...proposal import Proposal
-from ...words import BAD, MUTED, WARNING, plain
-from ...workspace import Workspace
+from ...primary_action import PrimaryAction
+from ...text import BAD, MUTED, WARNING, plain
+from ...widgets.layout import card
 from ..pane import Pane
 from .browser import DatasetView
 from .files import FilesView
@@ -19,7 +21,9 @@ from .system import SystemView
 FIRST_SYSTEM = "cdd"
 
 
-class Sources(OptionList, inherit_bindings=False):
+class SourceList(OptionList, inherit_bindings=False):
+    """Datasets, systems and files, in which Enter takes the primary action."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "screen.go", show=False),
         Binding("down", "cursor_down", "Choose", key_display="↑↓"),
@@ -34,10 +38,10 @@ class DataPane(Pane):
 
     def __init__(self, workspace: Workspace, id: str) -> None:
         super().__init__(workspace, id)
-        self.sources = Sources(classes="card")
-        self._rest.display = False
-        self.sources.border_title = "Source"
-        self.system, self.files = SystemView(workspace, self._made), FilesView(workspace, self._made)
+        self.sources = card("Source", SourceList())
+        self._focus_holder.display = False
+        self.system = SystemView(workspace, self._select_new)
+        self.files = FilesView(workspace, self._select_new)
         self.browser = DatasetView(workspace)
         self.views = {"system": self.system, "files": self.files, "dataset": self.browser}
         self.source = f"system:{FIRST_SYSTEM}"
@@ -49,15 +53,16 @@ class DataPane(Pane):
     def take_focus(self) -> None:
         self.sources.focus()
 
-    def propose(self) -> Proposal:
-        return self.views[self.source.partition(":")[0]].propose()  # type: ignore[attr-defined, no-any-return]
+    def primary_action(self) -> PrimaryAction:
+        return self.views[self.source.partition(":")[0]].primary_action()  # type: ignore[attr-defined, no-any-return]
 
     def reload(self) -> None:
-        space = self.workspace
-        if space.dataset and space.dataset_path != self._followed:
-            self.source, self._followed = f"dataset:{space.dataset_path}", space.dataset_path
+        workspace = self.workspace
+        if workspace.dataset and workspace.dataset_path != self._followed:
+            self.source, self._followed = f"dataset:{workspace.dataset_path}", workspace.dataset_path
+        datasets = [self._option(entry) for entry in workspace.datasets]
         options = [
-            *([_heading("Your datasets"), *map(self._option, space.datasets)] if space.datasets else []),
+            *([_heading("Your datasets"), *datasets] if datasets else []),
             _heading("Simulate"),
             *(Option(plain(f" {name}"), f"system:{name}") for name in SYSTEMS),
             _heading("Import"),
@@ -71,14 +76,10 @@ class DataPane(Pane):
         self._show()
 
     def _option(self, entry: DatasetEntry) -> Option:
-        state = (
-            plain("")
-            if entry.dataset
-            else plain(" unfinished", WARNING)
-            if entry.manifest
-            else plain(" damaged", BAD)
-        )
-        return Option(plain(f" {self.workspace.label(entry.path)}") + state, f"dataset:{entry.path}")
+        label = plain(f" {self.workspace.label(entry.path)}")
+        if not entry.dataset:
+            label += plain(" unfinished", WARNING) if entry.manifest else plain(" damaged", BAD)
+        return Option(label, f"dataset:{entry.path}")
 
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         self.source = event.option_id or self.source
@@ -100,7 +101,7 @@ class DataPane(Pane):
                 self.workspace.choose_dataset(entry.path)
                 self._followed = self.workspace.dataset_path
 
-    def _made(self, path: Path) -> None:
+    def _select_new(self, path: Path) -> None:
         """Turn to the dataset that a job was writing, if it is whole."""
         before = self.workspace.dataset_path
         self.workspace.choose_dataset(path)
@@ -114,7 +115,7 @@ class DataPane(Pane):
         self.files.browse()
 
     def action_open_in_place(self) -> None:
-        self._made(self.files.path)
+        self._select_new(self.files.path)
         self.reload()
         self.take_focus()
         self.post_message(self.Changed(by_user=True))

@@ -10,10 +10,10 @@ from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 
-from ..words import MUTED, plain
+from ..text import MUTED, plain
 
 
-class Choice(Widget, can_focus=True):
+class Selector(Widget, can_focus=True):
     """Unlike a drop-down list it leaves Enter alone, which always means "go on"."""
 
     ALLOW_SELECT = False
@@ -26,11 +26,7 @@ class Choice(Widget, can_focus=True):
 
     @dataclass
     class Changed(Message):
-        choice: "Choice"
-
-        @property
-        def control(self) -> "Choice":
-            return self.choice
+        input: "Selector"  # named as in `Input.Changed`, so that a form treats both alike
 
     def __init__(self, options: Sequence[str] = (), caption: str = "", *, id: str | None = None) -> None:
         super().__init__(id=id)

@@ -12,14 +12,16 @@ MUTED, GOOD, BAD, WARNING = "$foreground 60%", "$text-success", "$text-error", "
 
 
 def plain(text: object, style: str = "") -> Content:
+    """Text as it is, without markup or control codes."""
     return Content.styled(printable(text), style) if style else Content(printable(text))
 
 
-def lines(parts: Iterable[Content]) -> Content:
+def join_lines(parts: Iterable[Content]) -> Content:
+    """The parts, one under another."""
     return Content("\n").join(parts)
 
 
-def facts(rows: Iterable[tuple[str, object]], gap: int = 2) -> Table:
+def label_table(rows: Iterable[tuple[str, object]], gap: int = 2) -> Table:
     """Labels and values in two columns; a long value wraps within its own."""
     grid = Table.grid(padding=(0, gap))
     grid.add_column(style="dim")
@@ -29,7 +31,7 @@ def facts(rows: Iterable[tuple[str, object]], gap: int = 2) -> Table:
     return grid
 
 
-def distinct(values: Sequence[float], digits: int = 2) -> list[str]:
+def distinct_labels(values: Sequence[float], digits: int = 2) -> list[str]:
     """Short labels, with as many more digits as it takes to tell the values apart."""
     tries = ([_short(value, count) for value in values] for count in range(digits, 18))
     return next(labels for labels in tries if len(set(labels)) == len(set(values)))
@@ -43,15 +45,18 @@ def _short(value: float, digits: int) -> str:
     return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
 
 
-def trouble(error: SurrogateError) -> Content:
+def error_text(error: SurrogateError) -> Content:
+    """An error's cause in red, and then its cure."""
     return plain(error.cause, f"bold {BAD}") + plain(f" {error.cure}")
 
 
-def size(count: float) -> str:
+def format_bytes(count: float) -> str:
+    """A size such as `1.5 MB`."""
     unit, name = next(pair for pair in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if max(count, 1e3) >= pair[0])
     return f"{count / unit:,.{1 if count < 10 * unit else 0}f} {name}"
 
 
-def clock(seconds: float) -> str:
+def format_clock(seconds: float) -> str:
+    """A time such as `2:05` or `1:02:05`."""
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"

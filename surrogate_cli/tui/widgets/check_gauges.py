@@ -9,7 +9,7 @@ from surrogate_runtime.card import OPEN
 from textual.content import Content
 from textual.widget import Widget
 
-from ..words import BAD, GOOD, MUTED, distinct, lines, plain
+from ..text import BAD, GOOD, MUTED, distinct_labels, join_lines, plain
 
 _NUMBER = 9  # columns
 _HEIGHTS = "▁▂▃▄▅▆▇█"
@@ -20,7 +20,7 @@ def _is_open(limit: float) -> bool:
 
 
 def _number(value: float) -> str:
-    return "" if _is_open(value) else distinct([value], 3)[0]
+    return "" if _is_open(value) else distinct_labels([value], 3)[0]
 
 
 def _gauge(value: float, low: float, high: float, width: int) -> Content:
@@ -44,7 +44,9 @@ def _sparkline(values: Array) -> str:
     return "".join(_HEIGHTS[round(height)] for height in heights)
 
 
-class Checks(Widget):
+class CheckGauges(Widget):
+    """A row for each of the guard's checks: its value, its limits and its history."""
+
     def __init__(self) -> None:
         super().__init__()
         self.clear()
@@ -53,6 +55,7 @@ class Checks(Widget):
         self.begin([], np.zeros(0), np.zeros(0))
 
     def begin(self, names: Sequence[str], low: Array, high: Array) -> None:
+        """Start a rollout whose checks have these names and limits, each (check,)."""
         self.names, self.low, self.high = names, low.astype(float), high.astype(float)
         self.rows: Sequence[Array] = []
         self.failed = ""  # the check that stopped the rollout, just after its last frame
@@ -88,4 +91,4 @@ class Checks(Widget):
                     (_sparkline(seen[:-1]) if sparkline else "", "$primary 50%"),
                 )
             )
-        return lines(drawn)
+        return join_lines(drawn)

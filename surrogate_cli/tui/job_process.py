@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 from surrogate_common.errors import SurrogateError
 
 from . import worker
-from .worker import GRACE, LENGTH, Returned, kill_family
+from .worker import GRACE_SECONDS, LENGTH, Returned, kill_process_tree
 
 Call: TypeAlias = Callable[..., Any]  # picklable, and takes the keyword `report`
 
@@ -25,22 +25,23 @@ class Stopped(Exception):
     """The job was stopped on request."""
 
 
-class Job:
+class JobProcess:
+    """One call, to be run in a new process."""
+
     def __init__(self, call: Call) -> None:
         self.call = call
         self.output = ""  # the end of what the process printed
-        self.process: Process | None = None
         self.stopping = asyncio.Event()
 
     async def run(self, receive: Callable[[Any], None] = lambda event: None) -> Any:
         """The result, or else `Stopped` or a `SurrogateError`. However it ends, its processes are gone."""
         with tempfile.TemporaryFile() as printed:
-            self.process = process = await asyncio.create_subprocess_exec(
+            process = await asyncio.create_subprocess_exec(
                 sys.executable, "-P", "-c", _SERVE, stdin=PIPE, stdout=PIPE, stderr=printed
             )
             stopper = asyncio.create_task(self._stop_on_request(process))
             try:
-                outcome = await self._converse(process, receive)
+                reply = await self._exchange(process, receive)
                 await process.wait()
             finally:
                 stopper.cancel()
@@ -48,16 +49,17 @@ class Job:
                 await process.communicate()
             printed.seek(max(0, printed.tell() - _KEPT_OUTPUT))
             self.output = printed.read().decode(errors="replace").strip()
-        if isinstance(outcome, Returned):
-            return outcome.value
+        if isinstance(reply, Returned):
+            return reply.value
         if self.stopping.is_set():
             raise Stopped
-        raise outcome or self._death(process.returncode or 0)
+        raise reply or self._crash_error(process.returncode or 0)
 
     def stop(self) -> None:
+        """Interrupt the call, and kill its processes if they outlast the grace period."""
         self.stopping.set()
 
-    async def _converse(
+    async def _exchange(
         self, process: Process, receive: Callable[[Any], None]
     ) -> Returned | SurrogateError | None:
         assert process.stdin and process.stdout
@@ -76,18 +78,20 @@ class Job:
         await self.stopping.wait()
         assert process.stdin
         process.stdin.close()
-        await asyncio.sleep(1.25 * GRACE)  # by now it has ended itself, unless it is stuck outside Python
+        await asyncio.sleep(
+            1.25 * GRACE_SECONDS
+        )  # by now it has ended itself, unless it is stuck outside Python
         _kill(process)
 
-    def _death(self, status: int) -> SurrogateError:
+    def _crash_error(self, status: int) -> SurrogateError:
         if status < 0:
             hint = ", perhaps for lack of memory" if status == -signal.SIGKILL else ""
             cause = f"The job was ended by signal {-status} ({signal.strsignal(-status)}){hint}."
             return SurrogateError(cause, "What was finished is kept; start it again to go on.")
-        last_words = self.output.rpartition("\n")[2][:300] or f"it ended early with status {status}"
-        return SurrogateError(f"The job crashed: {last_words}", "Press l for the details.")
+        last_line = self.output.rpartition("\n")[2][:300] or f"it ended early with status {status}"
+        return SurrogateError(f"The job crashed: {last_line}", "Press l for the details.")
 
 
 def _kill(process: Process) -> None:
     if process.returncode is None:
-        kill_family(process.pid)
+        kill_process_tree(process.pid)

@@ -1,14 +1,25 @@
 """Views that a large terminal shows together, and a small one shows one at a time."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.widget import Widget
 from textual.widgets import Tab, Tabs
 
+W = TypeVar("W", bound=Widget)
 
-class Deck(Vertical):
+
+def card(title: str, widget: W) -> W:
+    """Give a widget a border with a title."""
+    widget.border_title = title
+    return widget.add_class("card")
+
+
+class ViewTabs(Vertical):
+    """Named views, as tabs or as a grid; the style sheet decides which."""
+
     def __init__(self, placed: Sequence[str] = (), **views: Widget) -> None:
         """`placed` is the order in which they fill the grid, where it is not that of the tabs."""
         super().__init__()

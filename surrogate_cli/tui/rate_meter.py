@@ -7,7 +7,9 @@ WINDOW = 20.0  # seconds; long enough to take in a validation
 SHORTEST = 1.0
 
 
-class Pace:
+class RateMeter:
+    """The rate of a count over the last `WINDOW` seconds."""
+
     def __init__(self) -> None:
         self._marks: deque[tuple[float, float]] = deque()
 
@@ -20,11 +22,13 @@ class Pace:
 
     @property
     def per_second(self) -> float | None:
+        """None until the count has risen for long enough to tell."""
         if not self._marks:
             return None
         (began, first), (ended, last) = self._marks[0], self._marks[-1]
         return (last - first) / (ended - began) if ended - began >= SHORTEST and last > first else None
 
     def seconds_to(self, total: float) -> float | None:
+        """How long the count will take to reach `total`."""
         rate = self.per_second
         return max(0.0, (total - self._marks[-1][1]) / rate) if rate else None
