@@ -1,1 +1,1 @@
-"""The commands, the TUI, reports, and the workflows that join the stages."""
+"""The commands and the TUI. They ask and draw; the stages and `surrogate_pipeline` decide."""

@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import closing, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any, get_origin, get_type_hints
 
@@ -114,7 +114,7 @@ def as_typer_command(command: Callable[..., object]) -> Callable[..., None]:
         follows = "MASTER_ADDR" in os.environ and os.environ.get("RANK", "0") not in ("", "0")
         terminal, failure = Terminal(None if as_json or follows else sys.stdout), None
         try:
-            with terminal, redirect_stdout(sys.stderr):  # libraries print too
+            with closing(terminal), redirect_stdout(sys.stderr):  # libraries print too
                 settings = {name: _build(group, values) for name, group in groups.items()}  # type: ignore[arg-type]
                 terminal.result = command(terminal, **{name: values[name] for name in plain}, **settings)
         except (Exception, KeyboardInterrupt) as error:

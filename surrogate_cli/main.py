@@ -28,6 +28,7 @@ COMMANDS = (
 
 
 def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
+    """The application, with only the commands named: each takes time to load."""
     app = typer.Typer(
         no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
     )
@@ -43,6 +44,7 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
 
 
 def main() -> None:
+    """Run the command that the program's arguments name."""
     # At Python's usual rate, collections slow the large imports and stutter the TUI's pictures.
     gc.set_threshold(50_000)
     asked = [name for name in COMMANDS if [name.rstrip("_")] == sys.argv[1:2]]

@@ -52,12 +52,6 @@ class Terminal:
             redirect_stdout=False,
         )
 
-    def __enter__(self) -> Terminal:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._close_bars()
-
     def __call__(self, event: Event) -> None:
         if isinstance(event, Note):
             self._note(printable(event.text), "yellow" if event.warning else None)
@@ -74,7 +68,8 @@ class Terminal:
             typer.secho(text, err=True, fg=colour)
 
     def say(self, text: str) -> None:
-        self._close_bars()
+        """Print a line of the result."""
+        self.close()
         if self._stdout:
             typer.echo(printable(text), self._stdout)
 
@@ -83,10 +78,11 @@ class Terminal:
         self.say(f"{purpose}: {shlex.join(['surrogate', *map(str, arguments)])}")
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+        """Print a table of the result."""
         from rich import box
         from rich.table import Table
 
-        self._close_bars()
+        self.close()
         table = Table(title=printable(title), title_justify="left", title_style="bold", box=box.SIMPLE_HEAD)
         for heading in header:
             table.add_column(printable(heading), overflow="fold")
@@ -95,6 +91,7 @@ class Terminal:
         _console(self._stdout).print(table)
 
     def fail(self, error: SurrogateError) -> None:
+        """Print a failure's cause and cure."""
         typer.secho(printable(f"Error: {error.cause}"), err=True, fg="red", bold=True)
         typer.echo(printable(error.cure), err=True)
 
@@ -107,7 +104,8 @@ class Terminal:
             )
         self._bars.update(self._tasks[name], completed=event.done, total=event.total, detail=detail)
 
-    def _close_bars(self) -> None:
+    def close(self) -> None:
+        """Stop drawing the progress bars. Later progress begins new ones."""
         if self._tasks:
             self._bars.stop()
             del self._bars

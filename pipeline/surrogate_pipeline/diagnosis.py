@@ -1,6 +1,7 @@
 """What `surrogate doctor` looks at. Any package may be missing or broken."""
 
 import platform
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,8 @@ RUNTIMES = ("onnxruntime", "onnxruntime-gpu")
 
 @dataclass(frozen=True)
 class Finding:
+    """Whether one thing works here, what was found, and what to do about it."""
+
     subject: str
     works: bool
     found: str
@@ -35,56 +38,45 @@ def _listed(versions: dict[str, str], names: tuple[str, ...]) -> str:
 def _packages(subject: str, names: tuple[str, ...]) -> Finding:
     versions = package_versions(*names)
     if missing := [name for name in names if name not in versions]:
-        return Finding(
-            subject, False, f"missing {', '.join(missing)}", f"Run `pip install {' '.join(missing)}`."
-        )
+        cure = f"Run `pip install {' '.join(missing)}`."
+        return Finding(subject, False, f"missing {', '.join(missing)}", cure)
     return Finding(subject, True, _listed(versions, names))
 
 
 def _runtime() -> Finding:
     versions = package_versions(*RUNTIMES)
     if all(name in versions for name in RUNTIMES):
-        return Finding(
-            "Rollouts",
-            False,
-            f"{_listed(versions, RUNTIMES)} overwrite each other",
-            f"Run `pip uninstall -y {' '.join(RUNTIMES)}`, then install one of them.",
-        )
+        cure = f"Run `pip uninstall -y {' '.join(RUNTIMES)}`, then install one of them."
+        return Finding("Rollouts", False, f"{_listed(versions, RUNTIMES)} overwrite each other", cure)
     return _packages("Rollouts", RUNTIMES[1:] if RUNTIMES[1] in versions else RUNTIMES[:1])
 
 
-def _torch_cuda() -> Finding:
-    subject = "CUDA for torch"
+def _attempt(subject: str, attempt: Callable[[str], Finding], cure: str) -> Finding:
+    """`cure` is for a library that fails to load or to start."""
     try:
-        import torch
-        from surrogate_models.devices import cuda_obstacle
-
-        if obstacle := cuda_obstacle():
-            return Finding(subject, False, *obstacle)
-        ones = torch.ones(1, 1, 3, 3, device="cuda")
-        if torch.conv2d(ones, ones @ ones).item() != 27:
-            return Finding(
-                subject, False, "the GPU gave a wrong answer", "Check the driver and the card.", True
-            )
-        return Finding(subject, True, torch.cuda.get_device_name())
+        return attempt(subject)
     except (ImportError, OSError, RuntimeError) as error:
-        return Finding(
-            subject, False, str(error).partition("\n")[0], "Install torch again, to suit this machine."
-        )
+        return Finding(subject, False, str(error).partition("\n")[0], cure)
 
 
-def _runtime_cuda() -> Finding:
-    subject = "CUDA for onnxruntime"
-    try:
-        from surrogate_runtime.engine.cuda_check import cuda_obstacle
-    except (ImportError, OSError) as error:
-        return Finding(subject, False, str(error), "Run `pip install onnxruntime-gpu`.")
-    obstacle = cuda_obstacle()
-    return (
-        Finding(subject, False, *obstacle)
-        if obstacle
-        else Finding(subject, True, "a convolution ran on the GPU")
-    )
+def _torch_cuda(subject: str) -> Finding:
+    import torch
+    from surrogate_models.devices import cuda_obstacle
+
+    if obstacle := cuda_obstacle():
+        return Finding(subject, False, *obstacle)
+    ones = torch.ones(1, 1, 3, 3, device="cuda")
+    if torch.conv2d(ones, ones @ ones).item() != 27:
+        return Finding(subject, False, "the GPU gave a wrong result", "Check the driver and the card.", True)
+    return Finding(subject, True, torch.cuda.get_device_name())
+
+
+def _runtime_cuda(subject: str) -> Finding:
+    from surrogate_runtime.engine.cuda_check import cuda_obstacle
+
+    if obstacle := cuda_obstacle():
+        return Finding(subject, False, *obstacle)
+    return Finding(subject, True, "a convolution ran on the GPU")
 
 
 def _model(path: Path) -> list[Finding]:
@@ -94,30 +86,30 @@ def _model(path: Path) -> list[Finding]:
     engine, subject = Engine(path), "CUDA gives the CPU's rollout"
     card, problem = engine.card, engine.card.problem
     about = (
-        f"{problem.name}: {', '.join(problem.fields)} on {problem.grid[0]} x {problem.grid[1]}, from "
+        f"{problem.name}: {', '.join(problem.fields)} on {problem.domain}, from "
         f"{card.history} frames, with {len(card.checks)} checks"
     )
     if engine.device == "cpu":
         agreement = Finding(subject, False, f"not compared: {engine.why_cpu}")
     else:
         found = compare_devices(path, card)
-        text = f"they differ by {found.difference:.1e} of a field's spread within {found.steps} steps"
+        text = f"they differ by {found.difference:.1e} standard deviations within {found.steps} steps"
         cure = "" if found.reproduces else "Roll this model out with --device cpu."
         agreement = Finding(subject, found.reproduces, text, cure, not found.reproduces)
     return [Finding(str(path), True, about), agreement]
 
 
 def diagnose(model: Path | None = None) -> list[Finding]:
-    ours = _listed(package_versions(), ("pde-surrogate",))
+    """Try the packages and the GPU. With an ONNX file, also compare its rollouts on the GPU and the CPU."""
+    versions = package_versions(*RUNTIMES)
+    ours = _listed(versions, ("pde-surrogate",))
     system = f"{ours}, Python {platform.python_version()}, {platform.system()} {platform.machine()}"
-    has_runtime = not package_versions(*RUNTIMES).keys().isdisjoint(RUNTIMES)
-    about_model = _model(model) if model and has_runtime else []
-    packages = [_packages(subject, names) for subject, names in NEEDS.items()]
+    about_model = _model(model) if model and versions.keys() & RUNTIMES else []
     return [
         Finding("This program", True, system),
-        *packages,
+        *(_packages(subject, names) for subject, names in NEEDS.items()),
         _runtime(),
-        _torch_cuda(),
-        _runtime_cuda(),
+        _attempt("CUDA for torch", _torch_cuda, "Install torch again, to suit this machine."),
+        _attempt("CUDA for onnxruntime", _runtime_cuda, "Run `pip install onnxruntime-gpu`."),
         *about_model,
     ]

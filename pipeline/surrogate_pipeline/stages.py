@@ -1,13 +1,10 @@
-"""What the workflow adds to single stages, so that it redoes only what differs."""
+"""Where the workflow keeps each stage's result, and how it redoes only what differs."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 from surrogate_common.errors import Stale
-from surrogate_common.events import Note, Reporter, silent
-from surrogate_models.evaluation.artifact import saved_evaluation
-from surrogate_models.evaluation.results import Evaluation
+from surrogate_common.events import Note
 
 T = TypeVar("T")
 
@@ -16,7 +13,7 @@ GUARDED = "guarded-rollout"  # its record is kept in the run folder
 
 
 def redo_if_stale(force: bool, stage: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
-    """Run a stage, and force it only if its output holds a stale result."""
+    """Run a stage, and force it only if its output holds a stale result. `keywords` must include `report`."""
     try:
         return stage(*arguments, force=False, **keywords)
     except Stale as error:
@@ -24,11 +21,3 @@ def redo_if_stale(force: bool, stage: Callable[..., T], *arguments: Any, **keywo
             raise
         keywords["report"](Note(f"{error.cause} Replacing it."))
     return stage(*arguments, force=True, **keywords)
-
-
-def current_evaluation(run: Path, report: Reporter = silent) -> Evaluation:
-    if saved := saved_evaluation(run):
-        return saved
-    from surrogate_models import evaluate
-
-    return evaluate(run, report=report)

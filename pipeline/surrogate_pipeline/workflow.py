@@ -1,54 +1,32 @@
-"""The whole job: data, training, scores, export, a guarded rollout and the report."""
+"""The whole job: data, training, scores, export, a guarded rollout and the report.
 
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+NumPy is loaded only once the source's name is known to be good, so that a typing error is refused at once.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import surrogate_export
-import surrogate_models
-import surrogate_runtime
-from surrogate_common.errors import BadInput, Stale, unknown_name
+from surrogate_common.errors import InvalidOption, unknown_name
 from surrogate_common.events import Reporter, silent
-from surrogate_common.options import options_of
-from surrogate_common.storage import locked
+from surrogate_common.storage import locked, require_present
 from surrogate_common.user_code import load_object
-from surrogate_export.artifact import ModelArtifact
-from surrogate_export.record import Export
-from surrogate_fields.dataset.folder import Dataset
-from surrogate_fields.importing.settings import ImportSettings
-from surrogate_models.evaluation.artifact import saved_evaluation
-from surrogate_models.evaluation.results import Evaluation
-from surrogate_models.runs.artifact import RunArtifact
-from surrogate_models.runs.record import CHECKPOINT, CORE, WEIGHTS, RunRecord
 from surrogate_models.settings import TrainSettings
-from surrogate_runtime.results import RolloutResult
-from surrogate_solvers.settings import GenerateSettings
+from surrogate_solvers import SYSTEMS, is_system
 
-from .data_stage import find_source, settings_from
-from .reports.page import PageArtifact
-from .reports.run_report import write_report
-from .stages import DATASET, GUARDED, ONNX, REPORT, RUN, redo_if_stale
+from .stages import DATASET
 
-_FLAGS = {
-    field.name: flag
-    for settings in (GenerateSettings, ImportSettings, TrainSettings)
-    for flag, field in options_of(settings).items()
-}
+if TYPE_CHECKING:
+    from .model_stages import WorkflowResult
 
 
-@dataclass(frozen=True)
-class Result:
-    folder: Path
-    dataset: Path
-    run: Path
-    report: Path
-    training: RunRecord
-    evaluation: Evaluation
-    export: Export
-    rollout: RolloutResult  # of the test split; `rollout.error()` is what to raise if a check failed
+def require_file(name: str | Path) -> None:
+    """Refuse a file that is not there. Patterns are left for the importer to match."""
+    if not re.search(r"[*?\[]", str(name)):
+        require_present(Path(name).expanduser(), "Check the path.")
 
 
 def run_all(
@@ -59,84 +37,34 @@ def run_all(
     force: bool = False,
     report: Reporter = silent,
     **options: Any,
-) -> Result:
-    """Take a system, files or a dataset through every stage. `options` are fields of the stages' settings.
+) -> WorkflowResult:
+    """Take a system, files or a dataset through every stage. Finished stages are reused.
 
-    Finished stages are reused. One that was made differently is refused or, with `force`, made again.
+    Args:
+        source: a system's name or file, files to import, or a dataset.
+        out: the folder for every result; by default surrogate-work/<name>.
+        quantity: FILE.py:NAME, a function of a frame whose drift is scored.
+        force: make a stage again if it was made differently, instead of refusing it.
+        options: fields of `TrainSettings`, and of `GenerateSettings` or `ImportSettings`.
     """
     names = [str(source)] if isinstance(source, str | Path) else [str(name) for name in source]
-    found = find_source(names, options)
-    applicable = [
-        field.name for kind in (*found.settings, TrainSettings) for field in options_of(kind).values()
-    ]
-    refuse_others(options, applicable, found.description)
-    settings, folder = settings_from(TrainSettings, options), Path(out) if out else found.folder
+    if not names:
+        raise InvalidOption(
+            "Nothing to run was named.", "Give a system, files or a dataset: `surrogate run cdd`."
+        )
+    if not is_system(names[0]):
+        if re.fullmatch(r"[\w-]+", names[0]) and not Path(names[0]).exists():
+            raise unknown_name("system, file or dataset", names[0], SYSTEMS)
+        require_file(names[0])
+
+    from .data_stage import find_source, settings_from
+    from .model_stages import from_dataset, require_ready
+
+    found, settings = find_source(names, options), settings_from(TrainSettings, options)
+    folder = Path(out) if out else found.folder
     if quantity:
         load_object(quantity)
-    require_ready(folder, settings, force)
+    check = require_ready(folder, settings, force)
     with locked(folder):
-        # Training's refusals come first, or the earlier run would be left without its data.
-        check = partial(surrogate_models.require_trainable, settings=settings) if force else None
         dataset = found.make(folder / DATASET, force=force, report=report, check=check)
         return from_dataset(dataset, folder, settings, quantity, force, report)
-
-
-def refuse_others(options: Mapping[str, Any], applicable: Sequence[str], what: str) -> None:
-    for name in options:
-        if name not in _FLAGS:
-            raise unknown_name("option", name, _FLAGS)
-    if flags := [_FLAGS.get(name) or name for name in options if name not in applicable]:
-        verb, pronoun = ("does", "it") if len(flags) == 1 else ("do", "them")
-        raise BadInput(f"{', '.join(flags)} {verb} not apply to {what}.", f"Leave {pronoun} out.")
-
-
-def require_ready(folder: Path, settings: TrainSettings, force: bool) -> None:
-    """Refuse now what a later stage would refuse only after minutes of work."""
-    if os.environ.get("WORLD_SIZE", "") not in ("", "1"):
-        raise BadInput("`run` is a single process.", "Use torchrun with `surrogate train`.")
-    if settings.device == "cuda":
-        from surrogate_models.devices import choose_device
-
-        choose_device(settings.device)
-    if ":" in (settings.model or ""):
-        load_object(str(settings.model))
-    RunArtifact(folder / RUN).require_free((WEIGHTS, CORE, CHECKPOINT))
-    PageArtifact(folder / REPORT).require_free()
-    ModelArtifact(folder / ONNX).require_free()
-    if not force and (folder / ONNX).exists() and not (folder / RUN).exists():
-        raise Stale(
-            f"{folder / ONNX} already exists, and was not made from {folder / RUN}.",
-            "Choose another --out, or add --force to replace it.",
-        )
-
-
-def from_dataset(
-    dataset: Dataset,
-    folder: Path,
-    settings: TrainSettings,
-    quantity: str | None,
-    force: bool,
-    report: Reporter,
-) -> Result:
-    """Every stage after the data, in a folder that the caller has locked."""
-    if "test" not in dataset.splits:
-        raise BadInput(
-            f"{dataset.path} has no test simulations.", "Add some, or use `surrogate train` alone."
-        )
-    run = redo_if_stale(force, surrogate_models.train, dataset, folder / RUN, settings, report=report)
-    evaluation = saved_evaluation(run.path)
-    if quantity or not evaluation or evaluation.quantity != run.problem.quantity.label:
-        evaluation = surrogate_models.evaluate(run, quantity=quantity, device=settings.device, report=report)
-    export = redo_if_stale(force, surrogate_export.export_onnx, run, folder / ONNX, report=report)
-    scored = evaluation.splits.get("test")
-    if scored is None or "test" in evaluation.too_short:
-        raise BadInput(
-            f"A test simulation of {dataset.path} is too short for {export.path} to be rolled out on it.",
-            "Give longer test simulations, or train with a shorter --history.",
-        )
-    given = min(scored.given, *(one.frames - 1 for one in dataset["test"]))
-    after = max(given, export.fewest_frames or 1) - 1
-    guarded = surrogate_runtime.RolloutSettings(scored.steps, after, keep="none", device=settings.device)
-    rollout = surrogate_runtime.rollout(export.path, dataset.path, run.path / GUARDED, guarded, report=report)
-    page = write_report(run.path, folder / REPORT, report=report)
-    return Result(folder, dataset.path, run.path, page, run.record, evaluation, export, rollout)

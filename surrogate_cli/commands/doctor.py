@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
+import surrogate_pipeline
 import typer
 from surrogate_fields.errors import CheckFailed
 
@@ -15,9 +16,7 @@ def command(
     ] = None,
 ) -> object:
     """Say what is installed, whether CUDA really works, and how to mend it."""
-    from surrogate_pipeline.diagnosis import diagnose
-
-    findings = diagnose(model)
+    findings = surrogate_pipeline.diagnose(model)
     terminal.result = {"findings": findings}
     terminal.table(
         ("", "Works", "Found"), [(f.subject, "yes" if f.works else "no", f.found) for f in findings]

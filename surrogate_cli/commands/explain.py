@@ -19,25 +19,14 @@ def command(
     force: Force = False,
 ) -> object:
     """Show where each block of the network bears on the loss (Grad-CAM)."""
-    from surrogate_models.runs.record import RECORD
-    from surrogate_pipeline.reports.page import PageArtifact
+    folder = chosen_run(run, terminal)
+
+    from surrogate_pipeline import write_explanation
     from surrogate_pipeline.reports.tables import number
 
-    folder = chosen_run(run, terminal)
-    page = out or folder / "explain.html"
-    artifact = PageArtifact(page, part_of=None if out else RECORD)
-    artifact.require_free()
-
-    from surrogate_models import load_run
-    from surrogate_models.grad_cam import explain
-    from surrogate_pipeline.studies.explanation import write_explanation
-
-    opened = load_run(folder, model)
-    found = explain(opened, simulation=simulation, windows=windows, report=terminal)
-    with artifact.rewriting(
-        {"the weights": opened.checksum, "--simulation": simulation, "--windows": windows}
-    ) as draft:
-        write_explanation(draft, found, opened.problem, simulation)
+    page, found = write_explanation(
+        folder, out, simulation=simulation, windows=windows, model=model, force=force, report=terminal
+    )
     last = [(name, number(found.means[name][-1]), number(found.strengths[name][-1])) for name in found.maps]
     terminal.table(("Block", "Mean", "Strength"), last, title=f"At {found.unit} {number(found.moments[-1])}")
     terminal.say(f"The maps are in {page}.")

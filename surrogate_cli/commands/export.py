@@ -23,18 +23,15 @@ def command(
 
     from surrogate_export import export_onnx, snippet
     from surrogate_models import load_run
+    from surrogate_pipeline.reports.provenance import speed
     from surrogate_pipeline.reports.tables import frames
 
     opened = load_run(folder, model)
     export = export_onnx(opened, out, force=force, report=terminal)
-    solver = f"; the solver took {export.solver_seconds * 1e3:.3g} ms" if export.solver_seconds else ""
-    terminal.say(
-        f"{export.path} ({export.size / 1e6:.2f} MB) agrees with torch to {export.step_difference:.1e} of a "
-        f"field's spread after 1 step, and {export.rollout_difference:.1e} over {export.compared_steps}."
-    )
-    terminal.say(
-        f"It holds {opened.stepper.config.label}, and needs {frames(export.fewest_frames or 1)} to start."
-    )
-    terminal.say(f"A checked step takes {export.engine_seconds * 1e3:.3g} ms on this CPU{solver}.")
+    terminal.say(f"{export.path} ({export.size / 1e6:.2f} MB) agrees with torch.")
+    for name, fact in speed(export).items():
+        terminal.say(f"  {name}: {fact}")
+    needs = frames(export.fewest_frames or 1)
+    terminal.say(f"It holds {opened.stepper.config.label}, and needs {needs} to start.")
     terminal.say(f"\nRun it with `surrogate rollout`, or with onnxruntime alone:\n\n{snippet(export.path)}")
     return {"run": folder, **vars(export)}

@@ -1,8 +1,8 @@
 from pathlib import Path
 from typing import Annotated
 
+import surrogate_solvers
 import typer
-from surrogate_pipeline.early_checks import require_system
 from surrogate_solvers.settings import GenerateSettings
 
 from ..command import Force
@@ -22,15 +22,10 @@ def command(
     force: Force = False,
 ) -> object:
     """Simulate a system and store it as a dataset."""
-    require_system(system, settings.set)
-
-    from surrogate_solvers import generate
-
-    dataset = generate(system, out, settings, force=force, report=terminal)
+    surrogate_solvers.estimate(system, settings)  # plans the dataset, and refuses bad names, without NumPy
+    dataset = surrogate_solvers.generate(system, out, settings, force=force, report=terminal)
     problem, manifest = dataset.problem, dataset.manifest
     counts = ", ".join(f"{manifest.counts[split]} {split}" for split in dataset.splits)
-    shape = (
-        f"{settings.frames} frames of {', '.join(problem.fields)} on {problem.grid[0]} x {problem.grid[1]}"
-    )
+    shape = f"{settings.frames} frames of {', '.join(problem.fields)} on {problem.domain}"
     terminal.say(f"{dataset.path} holds {problem.name}: {counts}; each {shape}.")
     return {"dataset": dataset.path, **vars(manifest)}

@@ -1,9 +1,10 @@
 from pathlib import Path
 from typing import Annotated
 
+import surrogate_fields
 import typer
 from surrogate_fields.importing.settings import ImportSettings
-from surrogate_pipeline.early_checks import require_files
+from surrogate_pipeline.workflow import require_file
 
 from ..command import Force
 from ..terminal import Terminal
@@ -20,14 +21,12 @@ def command(
     force: Force = False,
 ) -> object:
     """Make a dataset from your own simulations: NumPy, MATLAB, NetCDF, HDF5, XDMF or VTK."""
-    require_files(files)
-
-    from surrogate_fields import import_files, inspect_files
-
+    for name in files:  # before the importer loads NumPy
+        require_file(name)
     if dry_run:
-        inspection = inspect_files(files, settings)
+        inspection = surrogate_fields.inspect_files(files, settings)
         terminal.say("\n".join(inspection.lines))
         return inspection
-    dataset = import_files(files, out, settings, force=force, report=terminal)
+    dataset = surrogate_fields.import_files(files, out, settings, force=force, report=terminal)
     terminal.say(f"The dataset is in {dataset.path}")
     return {"dataset": dataset.path, "problem": dataset.problem, "counts": dataset.manifest.counts}

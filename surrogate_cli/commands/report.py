@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
+import surrogate_pipeline
 import typer
 
 from ..command import Force, RunFolder, chosen_run
@@ -20,9 +21,6 @@ def command(
 ) -> object:
     """Write one self-contained HTML page about a run."""
     folder = chosen_run(run, terminal)
-
-    from surrogate_pipeline.reports.run_report import write_report
-
-    page = write_report(folder, out, force=force, report=terminal)
+    page = surrogate_pipeline.write_report(folder, out, force=force, report=terminal)
     terminal.say(f"The report is {page.absolute().as_uri()}")
     return {"run": folder, "report": page}

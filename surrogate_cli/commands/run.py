@@ -1,18 +1,15 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
+import surrogate_pipeline
 import typer
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import InvalidOption
 from surrogate_fields.importing.settings import ImportSettings
 from surrogate_models.settings import TrainSettings
-from surrogate_pipeline.early_checks import require_source
 from surrogate_solvers.settings import GenerateSettings
 
 from ..command import Quantity, given_options
 from ..terminal import Terminal
-
-if TYPE_CHECKING:
-    from surrogate_pipeline.workflow import Result
 
 
 def command(
@@ -35,29 +32,17 @@ def command(
     ] = False,
 ) -> object:
     """Do the whole job: data, training, scores, export, a guarded rollout and a report."""
-    if repeat is None:
-        require_source(source or [], generating.set)
-
-    from surrogate_pipeline import repeat as workflow_repeat
-    from surrogate_pipeline import workflow
-
     options = given_options(context, generating, importing, training)
     if repeat is None:
-        options["device"] = training.device  # it may come from the environment
-        result = workflow.run_all(
-            source or [], out, quantity=quantity, force=force, report=terminal, **options
-        )
+        options |= {"device": training.device, "quantity": quantity}  # the device may be the environment's
+        result = surrogate_pipeline.run_all(source or [], out, force=force, report=terminal, **options)
         terminal.result = vars(result)
         _show(terminal, result)
     elif source or quantity:
-        raise BadInput("--repeat takes its source and settings from the records.", "Give only --repeat DIR.")
+        raise InvalidOption("--repeat takes its source and settings from the records.", "Give only --repeat.")
     else:
-        again = workflow_repeat.repeat(repeat, out, force=force, report=terminal, **options)
-        result, verdict = (
-            again.result,
-            {"identical": again.identical, "same": again.same, "differences": again.differences},
-        )
-        terminal.result = vars(result) | {"repeat": verdict}
+        result, again = surrogate_pipeline.repeat_result(repeat, out, force=force, report=terminal, **options)
+        terminal.result = vars(result) | {"repeat": again}
         _show(terminal, result)
         terminal.say(f"\nCompared with {repeat}:")
         for part, same in again.same.items():
@@ -69,7 +54,7 @@ def command(
     return terminal.result
 
 
-def _show(terminal: Terminal, result: "Result") -> None:
+def _show(terminal: Terminal, result: "surrogate_pipeline.WorkflowResult") -> None:
     from surrogate_pipeline.reports.provenance import speed
     from surrogate_pipeline.reports.tables import BRIEF, frames, score_table
 

@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
+import surrogate_fields
 import typer
 from surrogate_common.storage import require_present
 from surrogate_fields.start_kinds import StartKind
@@ -22,9 +23,7 @@ def command(
     """Train a surrogate on a dataset."""
     require_present(dataset, "Make one with `surrogate generate` or `surrogate import`.")
 
-    from surrogate_fields import open_dataset
-
-    opened = open_dataset(dataset)  # a folder that is no dataset need not wait for torch
+    opened = surrogate_fields.open_dataset(dataset)  # a folder that is no dataset need not wait for torch
 
     from surrogate_models import train
     from surrogate_models.runs.record import MODEL
@@ -35,10 +34,8 @@ def command(
     scores = {f"{MODEL}: {run.stepper.config.label}": record.validation_rmse, **record.baselines}
     terminal.table(("Prediction", "Validation RMSE"), [(row, number(rmse)) for row, rmse in scores.items()])
     if record.earliest_validation_rmse not in (None, record.validation_rmse):
-        earliest = (
-            f"{StartKind(run.stepper.history)}, the surrogate's is {number(record.earliest_validation_rmse)}"
-        )
-        terminal.say(f"Those follow the paper's protocol. From {earliest}.")
+        start, rmse = StartKind(run.stepper.history), number(record.earliest_validation_rmse)
+        terminal.say(f"Those follow the paper's protocol. From {start}, the surrogate's is {rmse}.")
     terminal.say(f"{run.path} holds the best of {record.steps:,} steps in {duration(record.seconds)}.")
     terminal.suggest("Score it", "evaluate", run.path)
     return {"run": run.path, **vars(record)}

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import InvalidOption, Unavailable
 from surrogate_common.storage import WORK_FOLDER
 
 from ..terminal import Terminal
@@ -18,9 +18,11 @@ def command(
 ) -> object:
     """Go from data to a checked model in a guided application, with live pictures."""
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
-        raise BadInput("The TUI needs a terminal.", "Use `ssh -t` or `docker run -it`, or `surrogate run`.")
+        raise Unavailable(
+            "The TUI needs a terminal.", "Use `ssh -t` or `docker run -it`, or `surrogate run`."
+        )
     if folder.is_file():
-        raise BadInput(f"{folder} is a file.", "Name a folder to work in; files are imported in step 1.")
+        raise InvalidOption(f"{folder} is a file.", "Name a folder to work in; files are imported in step 1.")
     # ssh and tmux hide a terminal's true colour from programs. Apple's really lacks it.
     if os.environ.get("TERM_PROGRAM") != "Apple_Terminal":
         os.environ.setdefault("TEXTUAL_COLOR_SYSTEM", "truecolor")

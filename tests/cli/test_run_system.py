@@ -108,6 +108,17 @@ def test_repeat_needs_only_the_records_and_names_what_differs(home):
     assert "weights:   different" in shown and "torch was 1.0, now" in shown and "RMSE was 0.5" in shown
 
 
+def test_a_forced_repeat_keeps_the_data_in_its_folder_if_training_would_refuse(home):
+    other = shutil.copytree(home, home.with_name("other"))
+    surrogate("generate", "diffusion", *SIZE, "--train", 2, "--out", other / "dataset", "--force")
+    record = json.loads((home / "run" / "run.json").read_text())
+    record["settings"]["first_simulations"] = 21
+    (home / "run" / "run.json").write_text(json.dumps(record))
+    before = contents(other / "dataset" / "data")
+    assert "not 21" in refusal("run", "--repeat", home, "--out", other, "--force", "--workers", 1)
+    assert contents(other / "dataset" / "data") == before
+
+
 def test_repeat_keeps_off_the_original_and_takes_no_settings(home):
     assert "another --out" in refusal("run", "--repeat", home, "--out", home, "--force")
     assert "--seed does not apply" in refusal("run", "--repeat", home, "--seed", 0)

@@ -83,10 +83,6 @@ def test_an_old_gpu_is_explained_everywhere(gpus):
 
 @pytest.fixture
 def estimate(monkeypatch):
-    def measure_pace(job):
-        return cost.Pace("device", choose_device(job[1].device).type == "cuda", 1, 1, 0.0, 0.0)
-
-    monkeypatch.setattr("surrogate_pipeline.studies.pace.measure_pace", measure_pace)
     monkeypatch.setattr(cost, "map_jobs", lambda function, jobs, *_: map(function, jobs))
     monkeypatch.setattr(cost, "_seconds", lambda *_: 60.0)
 

@@ -13,11 +13,12 @@ from surrogate_pipeline.studies.design import read_design
 from surrogate_pipeline.studies.settings import StudySettings
 from surrogate_pipeline.studies.sources import sources_of
 from surrogate_pipeline.studies.stage import study
-from surrogate_pipeline.studies.summary import Run, interval, summarise
-from surrogate_pipeline.studies.trials import Outcome, Trial
+from surrogate_pipeline.studies.summary import TrialResult, interval, summarise
+from surrogate_pipeline.studies.trials import Trial, TrialOutcome
 from typer.testing import CliRunner
 
 from surrogate_cli.main import build_app
+from surrogate_cli.studies import stage as drawn
 
 NETWORKS = """
 from torch import nn
@@ -77,6 +78,8 @@ def test_failed_and_diverged_runs_keep_their_rows_and_names_stay_text(here, inli
     )
     assert result.exit_code == 0, result.output
     assert "6 of 6 runs are left: roughly" in result.stderr
+    (untimed,) = (line for line in result.stderr.splitlines() if "Left out of the estimate" in line)
+    assert "=nets.py:Broken failed" in untimed and "<script>no" in untimed
     rows = {row["label"]: row for row in json.loads(result.stdout)["rows"]}
     assert {label: row["status"] for label, row in rows.items()} == {
         "=nets.py:Linear": "",
@@ -137,6 +140,17 @@ def test_a_study_resumes_grows_and_refuses_to_lose_results(here, inline, heat, m
     assert len(inline) == 1
 
 
+def test_the_estimate_times_real_training_and_python_prints_it(here, inline, heat, capsys):
+    few, many = (
+        drawn.study(
+            "architectures", "s", data=[str(heat.path)], model=["me-unet"], steps=n, only="estimate"
+        ).cost
+        for n in (10, 20_000)
+    )
+    assert few.untimed == () and 5 < few.seconds < many.seconds / 2
+    assert str(many) in capsys.readouterr().out
+
+
 def test_a_run_that_kills_its_worker_does_not_stop_the_rest(here, heat):
     settings = StudySettings(data=(str(heat.path),), model=("vit",), workers=1)
     design = read_design("mine.toml", settings)
@@ -171,7 +185,7 @@ def test_the_papers_values_stand_beside_its_own_systems_only(heat):
     planned = [
         Trial.of(source, design.variants()[0], Path()) for source in sources_of(design, settings, Path())
     ]
-    rows = summarise([Run(trial, None, Outcome()) for trial in planned])
+    rows = summarise([TrialResult(trial, None, TrialOutcome()) for trial in planned])
     assert {(row.data, row.split): row.paper_rmse for row in rows} == {
         ("gray-scott-a", "test"): 9.1204,
         ("gray-scott-a", "ood-lines"): 67.3472,

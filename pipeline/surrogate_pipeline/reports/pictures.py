@@ -16,7 +16,7 @@ LARGEST_SIDE = 256  # pixels; larger grids are thinned
 
 
 @dataclass(frozen=True)
-class Strip:
+class PictureRow:
     """Pictures that share a colour scale."""
 
     label: str
@@ -26,9 +26,11 @@ class Strip:
 
 
 @dataclass(frozen=True)
-class Panel:
+class PictureGrid:
+    """Rows of pictures under shared column headings."""
+
     columns: Sequence[str]
-    strips: list[Strip]
+    rows: list[PictureRow]
     aspect: float  # a picture's width over its height
     film: Sequence[int] = ()  # if given, the last column holds a stack of frames at these steps, and plays
 
@@ -50,18 +52,18 @@ def _ends(scale: ColourScale) -> tuple[str, str]:
     return next((pair for pair in labels if pair[0] != pair[1]), labels[0])
 
 
-def field_panel(
+def picture_grid(
     columns: Sequence[str],
     rows: Mapping[str, tuple[Sequence[Array], ColourScale]],
     spacing: tuple[float, ...] = (1.0, 1.0),
     largest_side: int = LARGEST_SIDE,
-) -> Panel:
+) -> PictureGrid:
     """A grid of fields (x, y), with a label and a colour bar for each row."""
-    strips = []
+    drawn = []
     for label, (fields, scale) in rows.items():
         bar = picture(np.linspace(0, 1, 64)[None], ColourScale(0, 1, scale.colours))
-        strips.append(
-            Strip(label, [picture(field, scale, largest_side) for field in fields], bar, _ends(scale))
+        drawn.append(
+            PictureRow(label, [picture(field, scale, largest_side) for field in fields], bar, _ends(scale))
         )
     width, height = np.multiply(fields[0].shape[-2:], spacing)
-    return Panel(columns, strips, float(np.clip(width / height, 0.5, 4)))
+    return PictureGrid(columns, drawn, float(np.clip(width / height, 0.5, 4)))

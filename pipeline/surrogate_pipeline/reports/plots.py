@@ -25,6 +25,8 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 @dataclass(frozen=True)
 class Line:
+    """One curve of a plot."""
+
     label: str
     y: ArrayLike | Sequence[float | None]  # None leaves a gap
     x: ArrayLike | None = None  # 1, 2, ... if left out

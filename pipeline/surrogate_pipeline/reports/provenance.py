@@ -9,10 +9,11 @@ from surrogate_export.record import Export
 from surrogate_fields.dataset.folder import Manifest
 from surrogate_models.runs.record import RunRecord
 
-from .tables import duration, number
+from .tables import counted, duration, number
 
 
 def speed(export: Export) -> dict[str, str]:
+    """The exported file's time for a step beside the solver's, and its agreement with torch."""
     facts = {"Engine": f"{duration(export.engine_seconds)} a step on the CPU, checks included"}
     if export.solver_seconds:
         ratio = export.solver_seconds / export.engine_seconds
@@ -23,7 +24,7 @@ def speed(export: Export) -> dict[str, str]:
         facts["Solver"] = "not timed, since the data came from elsewhere"
     facts["Difference from torch"] = (
         f"{number(export.step_difference, 2)} after one step and {number(export.rollout_difference, 2)} "
-        f"over {export.compared_steps}, at most, as a share of the field's spread"
+        f"over {export.compared_steps}, at most, as a share of the field's standard deviation"
     )
     return facts
 
@@ -31,18 +32,18 @@ def speed(export: Export) -> dict[str, str]:
 def provenance(
     record: RunRecord, weights: str, manifest: Manifest | None, export: Export | None
 ) -> dict[str, dict[str, Any]]:
-    settings, plan = record.settings, record.config
+    """Facts by heading. `weights` is the checksum of the run's weights."""
+    settings, config = record.settings, record.config
+    network = config and config.network
     training = {
         "options": shlex.join(arguments_for(settings)) or "the defaults",
         "seed": settings.seed,
-        "network": f"{plan.network.model}, {record.parameter_count:,} weights"
-        if plan and plan.network
-        else "none",
-        "linear core": "no" if not plan or plan.core is None else "yes",
-        "frames seen": plan and plan.history,
+        "network": f"{network.model}, {record.parameter_count:,} weights" if network else "none",
+        "linear core": "no" if not config or config.core is None else "yes",
+        "frames seen": config and config.history,
         "training": f"{record.steps:,} updates in {duration(record.seconds)}",
         "simulations": f"{record.training_simulations} train, {record.validation_simulations} valid",
-        "device": f"{record.device}, {record.threads} thread{'s' * (record.threads > 1)}",
+        "device": f"{record.device}, {counted(record.threads, 'thread')}",
         "processes": record.processes,
         "versions": _text(record.versions),
         "data checksum": record.dataset_checksum,

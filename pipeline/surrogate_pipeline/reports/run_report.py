@@ -1,22 +1,21 @@
 """The report stage: one page about a run, from the records in its folder."""
 
-import hashlib
 from pathlib import Path
 
-from surrogate_common.artifacts import State
-from surrogate_common.errors import BadInput
-from surrogate_common.events import Note, Progress, Reporter, silent
-from surrogate_common.records import package_versions
+import surrogate_models
+from surrogate_common.errors import InvalidOption
+from surrogate_common.events import Reporter, silent
 from surrogate_export.artifact import saved_export
 from surrogate_export.record import Export
 from surrogate_fields.dataset.folder import MANIFEST, read_manifest
 from surrogate_fields.opening import open_dataset
 from surrogate_fields.scores import HORIZON_CORRELATION
+from surrogate_models.evaluation.artifact import saved_evaluation
 from surrogate_models.runs.record import CORE_ALONE, MODEL, PERSISTENCE, find_run, read_run
 from surrogate_runtime.artifact import read_job
 from surrogate_runtime.results import RolloutResult
 
-from ..stages import GUARDED, REPORT, current_evaluation
+from ..stages import GUARDED, REPORT, RUN
 from .page import TEMPLATES, PageArtifact, write_page
 from .provenance import provenance, speed
 from .tables import field_table, score_table, start_table
@@ -31,26 +30,20 @@ def write_report(
 ) -> Path:
     """Write a run's page, by default beside DIR/run or inside any other run folder. Evaluates if need be."""
     folder = find_run(run)
-    path = Path(out) if out else (folder.parent if folder.name == "run" else folder) / REPORT
+    path = Path(out) if out else (folder.parent if folder.name == RUN else folder) / REPORT
     if path.is_dir():
-        raise BadInput(f"{path} is a folder.", f"Name the file, as in --out {path / REPORT}.")
+        raise InvalidOption(f"{path} is a folder.", f"Name the file, as in --out {path / REPORT}.")
     page = PageArtifact(path)
     page.require_free()
-    evaluation, record = current_evaluation(folder, report=report), read_run(folder)
-    export = saved_export(folder)
+    evaluation = saved_evaluation(folder) or surrogate_models.evaluate(folder, report=report)
+    record, export = read_run(folder), saved_export(folder)
     data = folder / record.dataset
     guarded = _guarded(folder, data, export)
     manifest = read_manifest(data) if (data / MANIFEST).is_file() else None
-    sources = (evaluation, record, export and export.checksum, guarded, manifest, package_versions())
-    made_from = {"the records": hashlib.sha256(repr(sources).encode()).hexdigest()}
-    if page.state(made_from) is State.DONE and not force:
-        report(Note(f"{path} is up to date."))
-        return path
 
-    report(Progress("Reporting", 0, 1))
-    from .figures import example_panels, split_plots, training_plots  # matplotlib
+    def draw(draft: Path) -> None:
+        from .figures import example_panels, split_plots, training_plots  # matplotlib
 
-    with page.rewriting(made_from) as draft:
         write_page(
             draft,
             TEMPLATES / "run.html",
@@ -67,12 +60,13 @@ def write_report(
             start_scores=start_table(evaluation),
             field_scores=field_table(evaluation),
             panels=example_panels(folder, evaluation),
-            plots={name: split_plots(split, evaluation) for name, split in evaluation.splits.items()},
-            curves=training_plots(record),
+            plots={name: split_plots(evaluation, name) for name in evaluation.splits},
+            curves=training_plots({"network": record}, record.baselines) if record.curve else {},
             speed=export and speed(export),
             provenance=provenance(record, evaluation.run_checksum, manifest, export),
         )
-    report(Progress("Reporting", 1, 1))
+
+    page.refresh((evaluation, record, export and export.checksum, guarded, manifest), draw, force, report)
     return path
 
 

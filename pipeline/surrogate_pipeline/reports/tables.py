@@ -1,14 +1,17 @@
 """Scores as rows of text, for the terminal, the TUI and pages alike."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from surrogate_fields.start_kinds import StartKind
-from surrogate_models.evaluation.results import Evaluation, Scores
+from surrogate_models.evaluation.results import Evaluation, Scores, SplitScores
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
+    """A table whose cells are already text."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
 
@@ -20,11 +23,16 @@ def number(value: float | None, digits: int = 3) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e6 else f"{value:.{digits}g}"
 
 
-def frames(count: int) -> str:
-    return f"{count} frame{'s' * (count != 1)}"
+def counted(count: int, noun: str) -> str:
+    """As in "1 frame" and "7 frames"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+frames = partial(counted, noun="frame")
 
 
 def duration(seconds: float) -> str:
+    """In the largest unit that leaves at least 1."""
     units = ((3600, "h"), (60, "min"), (1, "s"), (1e-3, "ms"))
     size, unit = next((pair for pair in units if seconds >= pair[0]), (1e-6, "µs"))
     return f"{number(seconds / size)} {unit}"
@@ -43,49 +51,48 @@ BRIEF = ("RMSE", "Horizon", "Drift")
 SPECTRAL = ("Spectral similarity", "Without mean", "Log spectrum error")
 
 
+def _by_split(
+    evaluation: Evaluation, header: Sequence[str], rows: Callable[[SplitScores], Iterable[Sequence[str]]]
+) -> TextTable:
+    """Each split's rows, with its name beside the first."""
+    splits = evaluation.splits.items()
+    cells = [["" if i else name, *row] for name, split in splits for i, row in enumerate(rows(split))]
+    return TextTable(["Split", *header], cells)
+
+
 def score_table(
     evaluation: Evaluation, columns: Sequence[str] = tuple(_COLUMNS), starts: int | None = 0
-) -> Table:
+) -> TextTable:
     """The surrogate beside its baselines. `BRIEF` and `SPECTRAL` columns each fit 80 characters.
 
     Under the surrogate comes its RMSE from the first `starts` ways of starting; all of them for None.
     """
-    rows = []
-    for name, split in evaluation.splits.items():
-        ours, *others = (
-            ["" if place else name, row, *(_COLUMNS[column](scores) for column in columns)]
-            for place, (row, scores) in enumerate(split.rows.items())
-        )
+
+    def rows(split: SplitScores) -> list[list[str]]:
+        ours, *others = ([row, *(_COLUMNS[c](scores) for c in columns)] for row, scores in split.rows.items())
         from_others = (
-            ["", f"  from {start.kind}", *(number(start.rmse) * (column == "RMSE") for column in columns)]
+            [f"  from {start.kind}", *(number(start.rmse) * (column == "RMSE") for column in columns)]
             for start in split.starts[:starts]
             if start.kind != StartKind(split.given)
         )
-        rows += [ours, *from_others, *others]
-    return Table(["Split", "Prediction", *columns], rows)
+        return [ours, *from_others, *others]
+
+    return _by_split(evaluation, ["Prediction", *columns], rows)
 
 
-def field_table(evaluation: Evaluation) -> Table:
+def field_table(evaluation: Evaluation) -> TextTable:
     """The RMSE of each field."""
-    rows = [
-        ["" if place else name, row, *map(number, scores.rmse_by_field)]
-        for name, split in evaluation.splits.items()
-        for place, (row, scores) in enumerate(split.rows.items())
-    ]
-    return Table(["Split", "Prediction", *evaluation.problem.fields], rows)
+
+    def rows(split: SplitScores) -> list[list[str]]:
+        return [[row, *map(number, scores.rmse_by_field)] for row, scores in split.rows.items()]
+
+    return _by_split(evaluation, ["Prediction", *evaluation.problem.fields], rows)
 
 
-def start_table(evaluation: Evaluation) -> Table:
+def start_table(evaluation: Evaluation) -> TextTable:
     """The surrogate's RMSE from each way that it can be started."""
-    rows = [
-        [
-            "" if place else name,
-            str(start.kind),
-            str(start.steps),
-            number(start.rmse),
-            number(start.persistence_rmse),
-        ]
-        for name, split in evaluation.splits.items()
-        for place, start in enumerate(split.starts)
-    ]
-    return Table(["Split", "Started from", "Steps", "RMSE", "Persistence"], rows)
+
+    def rows(split: SplitScores) -> list[list[str]]:
+        return [[str(s.kind), str(s.steps), number(s.rmse), number(s.persistence_rmse)] for s in split.starts]
+
+    return _by_split(evaluation, ["Started from", "Steps", "RMSE", "Persistence"], rows)

@@ -1,1 +1,1 @@
-"""Many training runs compared in one report, and the page that explains a network."""
+"""Many training runs compared in one report."""

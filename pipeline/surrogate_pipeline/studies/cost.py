@@ -1,43 +1,40 @@
-"""What a study's unfinished runs will cost, from a few timed passes of each network."""
+"""What a study's unfinished runs will cost, from a few timed updates of each network."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from surrogate_common.errors import BadInput, SurrogateError
+from surrogate_common.errors import BadInput, SurrogateError, Unavailable
 from surrogate_common.events import Event, Note
 from surrogate_common.parallel import JobSettings, map_jobs
-from surrogate_fields.problem import GIVEN_FRAMES, PREDICTED_FRAMES, Problem
+from surrogate_fields.problem import GIVEN_FRAMES, PREDICTED_FRAMES
 from surrogate_models.settings import DEFAULT_MINUTES, TrainSettings
 
 from ..reports.tables import duration
-from .sources import Source
-from .trials import Trial
+from .design import short_name
+from .protocols import PROTOCOLS
+from .sources import StudyData
+from .timing import time_training
+from .trials import Trial, cause_of
 
-PREPARATION_SECONDS = 5  # to read the data, study it and score the baselines
-_SETS_THE_PACE = ("model", "recipe", "size", "minutes", "steps", "batch", "without")
-
-
-@dataclass(frozen=True)
-class Pace:
-    device: str
-    gpu: bool
-    batch: int
-    epochs: int  # of a run of the paper's recipe that is given no budget
-    update: float  # seconds
-    frame: float  # seconds to predict one
-    why_cpu: str = ""  # if there is a GPU that `auto` did not take
+PREPARATION_SECONDS = 5  # to read the data, identify the system and score the baselines
+_SETS_THE_SPEED = ("model", "recipe", "size", "minutes", "steps", "batch", "without")
 
 
 @dataclass(frozen=True)
 class Cost:
+    """A study's estimate. `device` is None where nothing was timed."""
+
     runs: int
     unfinished: int
     seconds: float  # of training and scoring, one run after another
     solver_seconds: float
-    device: str | None
-    gpu: bool
+    device: str | None = None
+    gpu: bool = False
     why_cpu: str = ""
+    untimed: tuple[str, ...] = ()  # why some runs are left out of `seconds`
 
     def __str__(self) -> str:
         text = f"{self.unfinished} of {self.runs} runs are left"
@@ -45,70 +42,69 @@ class Cost:
             where = self.device if self.gpu else f"one core of this {self.device}"
             text += f": roughly {duration(self.seconds)} in all, on {where}"
         solving = f" Generating the data takes about {duration(self.solver_seconds)} of one core."
-        return f"{text}.{solving if self.solver_seconds else ''} {self.why_cpu}".rstrip()
-
-
-def _time(job: tuple[Problem, TrainSettings]) -> tuple[tuple[Problem, TrainSettings], Pace]:
-    from surrogate_models.devices import choose_device
-
-    from .pace import measure_pace
-
-    events: list[Event] = []
-    choose_device(job[1].device, events.append)  # a study's runs report nothing, so its estimate says this
-    why_cpu = " ".join(event.text for event in events if isinstance(event, Note))
-    return job, replace(measure_pace(job), why_cpu=why_cpu)
-
-
-def _shape(trial: Trial, on_cluster: bool) -> tuple[Problem, TrainSettings]:
-    """Only what sets the pace, so that runs which differ in the rest are timed once."""
-    problem, settings = trial.source.problem, trial.variant.settings
-    kept = {name: getattr(settings, name) for name in _SETS_THE_PACE}
-    bare = Problem("", tuple(map(str, range(len(problem.fields)))), problem.grid, problem.boundaries)
-    # A login node need not have the GPU that the runs will.
-    device = "auto" if on_cluster and settings.device == "cuda" else settings.device
-    return bare, replace(TrainSettings(**kept), device=device)
+        text = f"{text}.{solving if self.solver_seconds else ''} {self.why_cpu}".rstrip()
+        return "\n".join([text, *(f"Left out of the estimate: {why}" for why in self.untimed)])
 
 
 def estimate_cost(
-    runs: int, unfinished: Sequence[Trial], sources: Sequence[Source], jobs: JobSettings
+    runs: int, unfinished: Sequence[Trial], sources: Sequence[StudyData], jobs: JobSettings
 ) -> Cost:
-    shapes = [_shape(trial, bool(jobs.cluster)) for trial in unfinished]
-    paces: dict[tuple[Problem, TrainSettings], Pace] = {}
+    """Time each kind of run that is `unfinished`, out of `runs` in all, in a worker process."""
+    cost = Cost(runs, len(unfinished), 0.0, sum(source.solver_seconds for source in sources))
+    if not unfinished:
+        return cost
+    add = partial(_add_trials, cost, bool(jobs.cluster))
     try:
-        paces.update(map_jobs(_time, list(dict.fromkeys(shapes)), JobSettings(workers=1), Path()))
+        (cost,) = map_jobs(add, [unfinished], JobSettings(), Path())
+        return cost
     except BadInput:
         raise
-    except SurrogateError:
-        pass  # a network killed the worker; it will kill its own run too, and the others must still go on
-    seconds = sum(
-        _seconds(trial, paces[shape])
-        for trial, shape in zip(unfinished, shapes, strict=True)
-        if shape in paces
-    )
-    pace = max(paces.values(), key=lambda pace: pace.gpu, default=None)
-    solving = sum(source.solver_seconds for source in sources)
-    if pace is None:
-        return Cost(runs, len(unfinished), seconds, solving, None, False)
-    why_cpu = "" if jobs.cluster else max(other.why_cpu for other in paces.values())
-    return Cost(runs, len(unfinished), seconds, solving, pace.device, pace.gpu, why_cpu)
+    except SurrogateError as error:  # a network killed the worker, and the other runs must still go on
+        return replace(cost, untimed=(error.cause,))
 
 
-def _seconds(trial: Trial, pace: Pace) -> float:
+def _add_trials(cost: Cost, on_cluster: bool, trials: Sequence[Trial]) -> Cost:
+    from surrogate_models.devices import choose_device, describe
+
+    seconds, devices, untimed, events = 0.0, [], dict[object, str](), list[Event]()
+    for trial in trials:
+        settings = trial.variant.settings
+        # A login node need not have the GPU that the runs will.
+        asked = "auto" if on_cluster and settings.device == "cuda" else settings.device
+        devices.append(choose_device(asked, events.append))
+        network = short_name(settings.model), trial.source.problem.grid
+        try:
+            seconds += 0 if network in untimed else _seconds(trial, devices[-1].type)
+        except Unavailable:
+            raise
+        except Exception as error:  # a user's network may raise anything
+            untimed[network] = f"{network[0]} failed. {cause_of(error)}"
+    device = max(devices, key=lambda device: device.type == "cuda")
+    # A study's runs report nothing, so its estimate says why they leave a GPU idle.
+    why_cpu = next((event.text for event in events if isinstance(event, Note) and not on_cluster), "")
+    found = (describe(device), device.type == "cuda", why_cpu, tuple(untimed.values()))
+    return Cost(cost.runs, cost.unfinished, seconds, cost.solver_seconds, *found)
+
+
+def _seconds(trial: Trial, device: Any) -> float:
     settings, source, record = trial.variant.settings, trial.source, trial.record()
-    horizon = min(PREDICTED_FRAMES, source.frames - 1)
-    rollouts = sum(source.counts[split] for split in source.splits) * (2 if settings.recipe == "paper" else 1)
-    scoring = PREPARATION_SECONDS + rollouts * horizon * pace.frame
+    # Only what sets the speed is kept, so that runs which differ in the rest are timed once.
+    kept: dict[str, Any] = {name: getattr(settings, name) for name in _SETS_THE_SPEED}
+    shape = len(source.problem.fields), source.problem.grid, source.problem.boundaries
+    update, frame = time_training(*shape, TrainSettings(**kept, device=device))
+    protocol, rollout = PROTOCOLS[settings.recipe], min(PREDICTED_FRAMES, source.frames - 1) * frame
+    scored = sum(source.counts[split] for split in source.splits) * len(protocol.predictions)
+    scoring = PREPARATION_SECONDS + scored * rollout
     if settings.steps:
         steps, validations = settings.steps, min(10, max(1, settings.steps // 20))
-    elif settings.minutes is None and settings.recipe == "paper":
-        frames = min(source.frames, settings.first_frames or source.frames) - (
-            settings.history or GIVEN_FRAMES
-        )
-        windows = frames * (settings.first_simulations or source.counts["train"])
-        steps, validations = pace.epochs * -(-windows // pace.batch), pace.epochs
+    elif settings.minutes is None and protocol.epochs:
+        frames = min(source.frames, settings.first_frames or source.frames)
+        simulations = settings.first_simulations or source.counts["train"]
+        windows = simulations * (frames - (settings.history or GIVEN_FRAMES))
+        validations = protocol.epochs
+        steps = validations * -(-windows // (settings.batch or protocol.batch or 1))
     else:
-        return scoring + max(
-            0, 60 * (settings.minutes or DEFAULT_MINUTES) - (record.seconds if record else 0)
-        )
-    training = steps * pace.update + validations * source.counts["valid"] * horizon * pace.frame
+        budget = 60 * (settings.minutes or DEFAULT_MINUTES)
+        return scoring + max(0, budget - (record.seconds if record else 0))
+    training = steps * update + validations * source.counts["valid"] * rollout
     return scoring + training * max(0, 1 - (record.steps if record else 0) / max(steps, 1))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, get_origin, get_type_hints
 
 import msgspec
-from surrogate_common.errors import BadInput, unknown_name
+from surrogate_common.errors import InvalidOption, NotFound, Unreadable, Unsupported, unknown_name
 from surrogate_common.options import options_of
 from surrogate_models.settings import DEFAULT_MODEL, TrainSettings
 from surrogate_solvers import GenerateSettings, is_system
@@ -23,6 +23,8 @@ _OTHER_BUDGET = {"steps": "minutes", "minutes": "steps"}
 
 @dataclass(frozen=True)
 class Variant:
+    """The training settings of one point of a study."""
+
     settings: TrainSettings
     grid: dict[str, Any]  # its place on each crossed axis that has several values
     varied: str | None = None  # the one setting in which it leaves the grid
@@ -30,6 +32,8 @@ class Variant:
 
 @dataclass(frozen=True)
 class Design:
+    """A study's TOML file."""
+
     data: list[str] = field(default_factory=list)
     splits: list[str] | None = None  # every test and OOD split, if left out
     generate: dict[str, Any] = field(default_factory=dict)  # for data that is a system
@@ -38,11 +42,12 @@ class Design:
     vary: dict[str, Any] = field(default_factory=dict)  # lists, taken one at a time from each combination
 
     def variants(self) -> list[Variant]:
+        """Every point of the grid, each followed by those that vary one setting from it."""
         runs = (
             math.prod(map(len, self.grid.values())) * (1 + sum(map(len, self.vary.values()))) * len(self.data)
         )
         if runs > MOST_RUNS:
-            raise BadInput(
+            raise Unsupported(
                 f"This study has {runs:,} runs, and the limit is {MOST_RUNS:,}.", "Shorten an axis."
             )
         variants = []
@@ -63,6 +68,7 @@ def short_name(model: str | None) -> str:
 
 
 def read_design(study: str | Path, settings: StudySettings) -> Design:
+    """A built-in study or a file, with what `settings` replace in it."""
     path = BUILT_IN.get(str(study), Path(study))
     if not path.is_file():
         raise unknown_name("study", str(study), [*BUILT_IN, "FILE.toml"])
@@ -72,9 +78,11 @@ def read_design(study: str | Path, settings: StudySettings) -> Design:
             raise unknown_name(f"entry of {path}", key, vars(Design()))
         design = _with_options(_checked(msgspec.convert(plain, Design), path.parent), settings)
     except (ValueError, msgspec.ValidationError) as error:
-        raise BadInput(f"{path} cannot be read ({error}).", "Mend it, and save it as UTF-8 TOML.") from error
+        raise Unreadable(
+            f"{path} cannot be read ({error}).", "Mend it, and save it as UTF-8 TOML."
+        ) from error
     if not design.data:
-        raise BadInput(f"{path} names no data.", 'Begin it with data = ["cdd"], or give --data.')
+        raise InvalidOption(f"{path} names no data.", 'Begin it with data = ["cdd"], or give --data.')
     return design
 
 
@@ -91,34 +99,36 @@ def _value(key: str, value: Any, settings: type, folder: Path) -> Any:
     if get_origin(kind) is tuple and isinstance(value, str):
         value = [word for word in value.split("+") if word]
     if value == "null":  # which lax conversion would read as "not given"
-        raise BadInput(f"{key} cannot be null.", "Leave it out instead.")
+        raise InvalidOption(f"{key} cannot be null.", "Leave it out instead.")
     try:
         value = msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
-        raise BadInput(f"{key} cannot be {value!r} ({error}).", "Give it a value of that kind.") from error
+        raise InvalidOption(
+            f"{key} cannot be {value!r} ({error}).", "Give it a value of that kind."
+        ) from error
     if key == "model" and ":" in value:
         file, _, name = value.rpartition(":")
         if not (folder / file).is_file():
-            raise BadInput(f"{folder / file} does not exist.", "Name a network as FILE.py:CLASS.")
+            raise NotFound(f"{folder / file} does not exist.", "Name a network as FILE.py:CLASS.")
         return f"{(folder / file).resolve()}:{name}"
     return value
 
 
 def _axis(key: str, values: Any, folder: Path) -> list[Any]:
     if not isinstance(values, list) or not values:
-        raise BadInput(
+        raise InvalidOption(
             f"The axis {key} is not a list of values.", "Give it some, or put its one under [train]."
         )
     axis = list(dict.fromkeys(_value(key, value, TrainSettings, folder) for value in values))
     if key == "model" and len(set(map(short_name, axis))) < len(axis):
-        raise BadInput("Two networks share the names of both file and class.", "Rename one of them.")
+        raise InvalidOption("Two networks share the names of both file and class.", "Rename one of them.")
     return axis
 
 
 def _checked(design: Design, folder: Path) -> Design:
     def keyed(table: dict[str, Any], settings: type = TrainSettings) -> dict[str, Any]:
         if len(named := {_key(name, settings): value for name, value in table.items()}) < len(table):
-            raise BadInput(f"A setting is given twice among {', '.join(table)}.", "Keep one spelling.")
+            raise InvalidOption(f"A setting is given twice among {', '.join(table)}.", "Keep one spelling.")
         return named
 
     generate, train = (
@@ -130,7 +140,7 @@ def _checked(design: Design, folder: Path) -> Design:
         for table in (design.grid, design.vary)
     )
     for key in grid.keys() & {*train, *vary}:
-        raise BadInput(f"{key} is under [grid] and in another table too.", "Keep one of them.")
+        raise InvalidOption(f"{key} is under [grid] and in another table too.", "Keep one of them.")
     data = [
         name if is_system(name) and not name.endswith(".py") else os.path.relpath(folder / name)
         for name in design.data
@@ -145,7 +155,7 @@ def _with_options(design: Design, settings: StudySettings) -> Design:
     for text in settings.axis:
         name, equals, values = text.partition("=")
         if not equals:
-            raise BadInput(f"--axis {text} has no values.", "Write it as KEY=A,B.")
+            raise InvalidOption(f"--axis {text} has no values.", "Write it as KEY=A,B.")
         given.setdefault(_key(name, TrainSettings), []).extend(word.strip() for word in values.split(","))
     axes = {key: _axis(key, values, Path()) for key, values in given.items()}
     crossed = {key: values for key, values in axes.items() if key not in design.vary}

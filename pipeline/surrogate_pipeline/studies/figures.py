@@ -1,19 +1,18 @@
 """A study's plots and pictures. The numbers in the docstrings are the paper's figures."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.colors import LogNorm, Normalize
 from surrogate_common.text import printable
 from surrogate_fields.colours import ColourScale
-from surrogate_models.evaluation.results import Scores
 from surrogate_models.runs.record import MODEL, PERSISTENCE
 
-from ..reports.pictures import Panel, field_panel
-from ..reports.plots import COLOURS, GREY, Line, drawing, embed, line_plot
-from .summary import DIVERGED, Row, Run, as_text, row_of, shown
+from ..reports.figures import error_plot, load_example, score_lines, split_plots
+from ..reports.pictures import PictureGrid, picture_grid
+from ..reports.plots import COLOURS, Line, drawing, embed, line_plot
+from .summary import DIVERGED, SummaryRow, TrialResult, as_text, row_of, shown
 
 MOST_LINES = len(COLOURS)
 _AXES = {
@@ -23,7 +22,7 @@ _AXES = {
 }
 
 
-def overview(rows: Sequence[Row], score: str) -> str:
+def overview(rows: Sequence[SummaryRow], score: str) -> str:
     """Runs by data, coloured by `rmse` or `spectral_similarity` (3, 6)."""
     names = list(dict.fromkeys(row.name for row in rows))
     columns = list(dict.fromkeys((row.data, row.split) for row in rows))
@@ -52,87 +51,37 @@ def overview(rows: Sequence[Row], score: str) -> str:
         return embed(figure)
 
 
-def training_curves(runs: Sequence[Run]) -> dict[str, str]:
-    """(10)"""
-    curves = [(run.legend, run.record.curve if run.record else ()) for run in runs]
-    losses = [Line(label, [p.loss for p in curve], [p.step for p in curve]) for label, curve in curves]
-    checked = [(label, [p for p in curve if p.validation is not None]) for label, curve in curves]
-    validations = [
-        Line(label, [p.validation for p in curve], [p.step for p in curve]) for label, curve in checked
-    ]
-    return {
-        "Training loss": line_plot(losses, "Update", "Loss", log_y=True),
-        "Validation rollouts": line_plot(
-            validations, "Update", "RMSE", log_y=True, within=(0, 10 * DIVERGED)
-        ),
+def rollout_curves(runs: Sequence[TrialResult], split: str) -> dict[str, str]:
+    """Scores by step, the tracked quantity and the last spectra (4, 5, 7, 11, 12, 21)."""
+    evaluation = next(e for run in runs if (e := run.outcome.evaluation) and run.scores(split))
+    rows = {run.legend: scores for run in runs if (scores := run.scores(split))}
+    rows[PERSISTENCE] = evaluation.splits[split].rows[PERSISTENCE]
+    similarity = score_lines(rows, lambda scores: scores.spectral_similarity_by_step)
+    drift = score_lines(rows, lambda scores: scores.drift_by_step)
+    return split_plots(evaluation, split, rows) | {
+        "Spectral similarity": line_plot(similarity, "step", "cosine similarity"),
+        "Drift of the tracked quantity": line_plot(drift, "step", "drift", log_y=True, within=(1e-9, 1e2)),
     }
 
 
-def rollout_curves(runs: Sequence[Run], split: str) -> dict[str, str]:
-    """Scores by step, the tracked quantity and the last spectrum (4, 5, 7, 11, 12, 21)."""
-    scored = {run.legend: (scores, COLOURS[i]) for i, run in enumerate(runs) if (scores := run.scores(split))}
-    evaluation = next(run.outcome.evaluation for run in runs if run.scores(split))
-    assert evaluation is not None
-    truth = evaluation.splits[split]
-
-    def lines(curve: Callable[[Scores], Any]) -> list[Line]:
-        return [Line(label, curve(scores), colour=colour) for label, (scores, colour) in scored.items()]
-
-    def by_step(name: str, label: str, **options: Any) -> str:
-        still = Line(PERSISTENCE, getattr(truth.rows[PERSISTENCE], name), colour=GREY, style=":")
-        return line_plot([*lines(lambda scores: getattr(scores, name)), still], "Step", label, **options)
-
-    quantity, spectrum = truth.true_example_quantity, truth.true_spectrum[0][1:]
-    size = 3 * max(abs(value or 0) for value in quantity) or math.inf
-    return {
-        "Error": by_step("rmse_by_step", "RMSE", log_y=True, within=(0, 10 * DIVERGED)),
-        "Spectral similarity": by_step("spectral_similarity_by_step", "Cosine similarity"),
-        "Spectrum of the last frame": line_plot(
-            [
-                *lines(lambda scores: scores.spectrum[0][1:]),
-                Line("truth", spectrum, colour="black", style="--"),
-            ],
-            *("Wavenumber", "Power"),
-            log_y=True,
-            within=(1e-14, 1e2),
-        ),
-        "Drift of the tracked quantity": by_step(
-            "drift_by_step", "Relative error", log_y=True, within=(1e-9, 1e2)
-        ),
-        "Tracked quantity, first simulation": line_plot(
-            [
-                *lines(lambda scores: scores.example_quantity),
-                Line("truth", quantity, colour="black", style="--"),
-            ],
-            *("Step", evaluation.quantity),
-            within=(-size, size),
-        ),
-    }
-
-
-def rollout_pictures(runs: Sequence[Run], split: str) -> Panel:
+def rollout_pictures(runs: Sequence[TrialResult], split: str) -> PictureGrid:
     """The first field of the first simulation, a row for each of a few steps (4, 5, 7, 8)."""
     predicted = {}
     for run in runs:
         if run.outcome.evaluation and run.scores(split):
-            with np.load(run.trial.folder / run.outcome.evaluation.examples) as examples:
-                truth, predicted[run.legend] = (
-                    examples[f"{split}/truth"][:, 0],
-                    examples[f"{split}/prediction"][:, 0],
-                )
+            truth, predicted[run.legend] = load_example(run.trial.folder, run.outcome.evaluation, split)
     steps = min(map(len, predicted.values()))
     strips = {}
     for back in dict.fromkeys((steps, steps // 2 + 1, 1)):
-        frames = [truth[-back], *(frames[-back] for frames in predicted.values())]
-        strips[f"step {steps + 1 - back}"] = frames, ColourScale.fitted(truth[-back])
-    return field_panel(["truth", *predicted], strips, runs[0].trial.source.problem.spacing, largest_side=128)
+        frames = [values[-back, 0] for values in (truth, *predicted.values())]
+        strips[f"step {steps + 1 - back}"] = frames, ColourScale.fitted(frames[0])
+    return picture_grid(["truth", *predicted], strips, runs[0].trial.source.problem.spacing, largest_side=128)
 
 
-def sweeps(groups: Mapping[str, Sequence[Run]], split: str) -> dict[str, str]:
+def sweeps(groups: Mapping[str, Sequence[TrialResult]], split: str) -> dict[str, str]:
     """The error along each setting that is varied alone (9)."""
     plots = {}
-    for key in dict.fromkeys(group[0].varied for group in groups.values() if group[0].varied):
-        assert key is not None
+    for key in dict.fromkeys(filter(None, (group[0].varied for group in groups.values()))):
         curves: dict[str, dict[Any, float | None]] = {}
         for group in groups.values():
             if group[0].varied in (None, key) and (value := _value_of(group[0], key)) is not None:
@@ -143,13 +92,11 @@ def sweeps(groups: Mapping[str, Sequence[Run]], split: str) -> dict[str, str]:
             x = [place if isinstance(place, int | float) else printable(as_text(place)) for place in places]
             lines.append(Line(family, [points[place] for place in places], x, style="o-"))
         name = _AXES.get(key, key.replace("_", " ").capitalize())
-        plots[name] = line_plot(
-            lines, name, "RMSE", log_x=key == "learning_rate", log_y=True, within=(0, 10 * DIVERGED)
-        )
+        plots[name] = error_plot(lines, name, log_x=key == "learning_rate")
     return plots
 
 
-def _value_of(run: Run, key: str) -> Any:
+def _value_of(run: TrialResult, key: str) -> Any:
     """A setting's value, or what it came to where it was left out."""
     source, config = run.trial.source, run.record and run.record.config
     whole = {"first_frames": source.frames, "first_simulations": source.counts["train"]}

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import InvalidOption
 from surrogate_common.options import option
 from surrogate_common.parallel import JobSettings
 
 
 @dataclass(frozen=True)
 class StudySettings(JobSettings):
+    """The options of `surrogate study`."""
+
     data: tuple[str, ...] = option(
         (), "A dataset, or a system to generate. May be repeated.", metavar="DATASET|SYSTEM"
     )
@@ -30,8 +32,6 @@ class StudySettings(JobSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.minutes is not None and self.steps is not None:
-            raise BadInput("--minutes and --steps are two ways to set one budget.", "Give only one of them.")
         for name in ("data", "model", "axis"):
             if isinstance(getattr(self, name), str):
-                raise BadInput(f"`{name}` takes a list.", f"Write {name}=[{getattr(self, name)!r}].")
+                raise InvalidOption(f"`{name}` takes a list.", f"Write {name}=[{getattr(self, name)!r}].")

@@ -4,21 +4,15 @@ import csv
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import get_type_hints
 
 from surrogate_common.options import options_of
 from surrogate_common.storage import committed
+from surrogate_models.evaluation.results import Scores
 
-from .summary import Row, Run, as_text, status_of
+from .summary import TrialResult, as_text, status_of
 
-_SCORES = (
-    "rmse",
-    "rmse_std",
-    "spectral_similarity",
-    "spectral_similarity_without_mean",
-    "log_spectrum_error",
-    "horizon",
-    "worst_drift",
-)
+_SCORES = [name for name, kind in get_type_hints(Scores).items() if kind in (float, float | None)]
 
 
 def _cell(value: object) -> object:
@@ -26,7 +20,8 @@ def _cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
 
 
-def _write(path: Path, lines: Sequence[Mapping[str, object]]) -> None:
+def write_sheet(path: Path, lines: Sequence[Mapping[str, object]]) -> None:
+    """A CSV file whose columns are the lines' keys."""
     with committed(path) as draft, draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
         # Quoted, so that a program which splits at semicolons cannot find a formula inside a cell either.
         writer = csv.DictWriter(file, lines[0], quoting=csv.QUOTE_NONNUMERIC)
@@ -34,23 +29,13 @@ def _write(path: Path, lines: Sequence[Mapping[str, object]]) -> None:
         writer.writerows({key: _cell(value) for key, value in line.items()} for line in lines)
 
 
-def write_summary(path: Path, rows: Sequence[Row]) -> None:
-    _write(path, [vars(row) for row in rows])
+def run_lines(runs: Sequence[TrialResult]) -> list[dict[str, object]]:
+    """One line a run, split and kind of prediction."""
+    scored = [(run, split) for run in runs for split in run.trial.source.splits]
+    return [_line(run, split, kind) for run, split in scored for kind in run.predictions]
 
 
-def write_runs(path: Path, runs: Sequence[Run]) -> None:
-    _write(
-        path,
-        [
-            _line(run, split, kind)
-            for run in runs
-            for split in run.trial.source.splits
-            for kind in run.predictions
-        ],
-    )
-
-
-def _line(run: Run, split: str, prediction: str) -> dict[str, object]:
+def _line(run: TrialResult, split: str, prediction: str) -> dict[str, object]:
     settings, record, scores = run.trial.variant.settings, run.record, run.scores(split, prediction)
     chosen = {option.name: getattr(settings, option.name) for option in options_of(settings).values()}
     measured = {name: getattr(scores, name) for name in _SCORES} if scores else {}

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from surrogate_common.artifacts import Artifact, Listing, Work
+from surrogate_common.artifacts import Artifact, Listing
 from surrogate_common.errors import BadInput, Stale, SurrogateError
 from surrogate_common.events import Note, Progress, Reporter, silent
 from surrogate_common.parallel import JobSettings, map_jobs
@@ -17,8 +17,9 @@ from surrogate_fields.dataset.folder import Dataset
 from .cost import Cost, estimate_cost
 from .design import read_design
 from .settings import StudySettings
+from .sheets import run_lines, write_sheet
 from .sources import sources_of
-from .summary import Row, Run, summarise
+from .summary import SummaryRow, TrialResult, summarise
 from .trials import Trial, run_trial
 
 RECORD, REPORT, RUNS_CSV, SUMMARY_CSV = "study.json", "report.html", "runs.csv", "summary.csv"
@@ -27,10 +28,18 @@ _FILES = (RECORD, REPORT, RUNS_CSV, SUMMARY_CSV)
 
 @dataclass(frozen=True)
 class Study:
+    """A study's folder and its table of results, which is empty after an estimate alone."""
+
     path: Path
     cost: Cost | None  # of what was left when it began
-    rows: Sequence[Row] = ()
+    rows: Sequence[SummaryRow] = ()
     failures: int = 0
+
+    def error(self) -> SurrogateError | None:
+        """What to raise if every run failed."""
+        if not self.cost or self.failures < self.cost.runs:
+            return None
+        return SurrogateError("Every run failed.", "Mend the cause given above, and run the command again.")
 
 
 @dataclass(frozen=True)
@@ -46,9 +55,7 @@ class _StudyArtifact(Artifact):
         if not self.path.is_file():
             return None
         reported = read_record(self.path, _Record, 1).reported
-        return Listing(
-            {"runs": sorted(reported)}, dict.fromkeys(_FILES if reported else [RECORD]), complete=True
-        )
+        return Listing({"runs": sorted(reported)}, dict.fromkeys(_FILES if reported else [RECORD]), True)
 
 
 def study(
@@ -72,9 +79,8 @@ def study(
         artifact.require_free(_FILES)
         _require_extension(artifact, made_from["runs"], force)
     if settings.only != "report":
-        cost = estimate_cost(
-            len(trials), [t for t in trials if not t.current_outcome().evaluation], sources, settings
-        )
+        left = [trial for trial in trials if not trial.current_outcome().evaluation]
+        cost = estimate_cost(len(trials), left, sources, settings)
         if settings.only == "estimate":
             return Study(folder, cost)
         report(Note(str(cost)))
@@ -82,21 +88,23 @@ def study(
         if cost:
             datasets = {source.label: source.open(force, report) for source in sources}
             left = _unfinished(trials, datasets, force)
-            # One GPU is not shared between runs unless the user asks for that.
-            jobs = replace(
-                settings, workers=settings.workers or (1 if cost.gpu and not settings.cluster else None)
-            )
-            report(Progress("Study", len(trials) - len(left), len(trials)))
-            for done, trial in enumerate(
-                work_through(run_trial, left, jobs, artifact.hidden / "jobs"), len(trials) - len(left) + 1
-            ):
-                report(Progress("Study", done, len(trials), trial.folder.name))
+            # Runs take turns on a GPU, or on a device that is not known, unless the user asks otherwise.
+            shares_gpu = (cost.gpu or not cost.device) and not (settings.cluster or settings.workers)
+            jobs, done = replace(settings, workers=1) if shares_gpu else settings, len(trials) - len(left)
+            report(Progress("Study", done, len(trials)))
+            for count, trial in enumerate(work_through(run_trial, left, jobs, artifact.hidden / "jobs"), 1):
+                report(Progress("Study", done + count, len(trials), trial.folder.name))
                 if failure := trial.outcome().failure:
                     report(Note(f"{trial.folder} failed: {failure}", warning=True))
-        results = [Run(trial, trial.record(), trial.current_outcome()) for trial in trials]
+        results = [TrialResult(trial, trial.record(), trial.current_outcome()) for trial in trials]
         rows = summarise(results)
+        from .page import write_report  # matplotlib
+
         with artifact.writing(made_from, _FILES, supersedes=True) as work:
-            _write(work, name, results, rows)
+            write_record(work.path(RECORD), _Record([trial.folder.name for trial in trials]))
+            write_sheet(work.path(RUNS_CSV), run_lines(results))
+            write_sheet(work.path(SUMMARY_CSV), [vars(row) for row in rows])
+            write_report(work.path(REPORT), name, results, rows)
             work.finish()
     return Study(folder, cost, rows, sum(run.outcome.failure is not None for run in results))
 
@@ -143,13 +151,3 @@ def _alone(work: Callable[[Trial], Trial], logs: Path, trial: Trial) -> Trial:
     except SurrogateError as error:
         trial.fail(error.cause)
     return trial
-
-
-def _write(work: Work, name: str, results: Sequence[Run], rows: Sequence[Row]) -> None:
-    from .page import write_report
-    from .sheets import write_runs, write_summary
-
-    write_record(work.path(RECORD), _Record([run.trial.folder.name for run in results]))
-    write_runs(work.path(RUNS_CSV), results)
-    write_summary(work.path(SUMMARY_CSV), rows)
-    write_report(work.path(REPORT), name, results, rows)

@@ -3,18 +3,19 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from surrogate_models.evaluation.results import Scores
+from surrogate_models.evaluation.results import Scores, SplitScores
 from surrogate_models.runs.record import CORE_ALONE, FUTURE_SCALING, MODEL, PERSISTENCE, RunRecord
 from surrogate_models.settings import DEFAULT_MODEL
 
-from ..reports.tables import Table, number
+from ..reports.tables import TextTable, number
 from . import printed
 from .design import short_name
-from .trials import Outcome, Trial
+from .protocols import PROTOCOLS
+from .trials import Trial, TrialOutcome
 
 DIVERGED = 2.0  # an RMSE as large as the truth's whole range
 AUTOMATIC = "default model"  # no network was named, so validation chose whether to have one
@@ -22,42 +23,41 @@ BASELINES = (CORE_ALONE, PERSISTENCE)
 
 
 def as_text(value: Any) -> str:
+    """A setting's value, as labels and tables show it."""
     if isinstance(value, tuple):
         return "+".join(value) or "nothing"
     return short_name(value) if isinstance(value, str) else str(value)
 
 
+def _named(key: str, value: Any) -> str:
+    return as_text(value) if key == "model" else f"{key.replace('_', ' ')} {as_text(value)}"
+
+
 @dataclass(frozen=True)
-class Run:
+class TrialResult:
+    """A trial with its record and outcome, as far as it has got."""
+
     trial: Trial
     record: RunRecord | None
-    outcome: Outcome
+    outcome: TrialOutcome
 
     @property
     def family(self) -> str:
         """Its place on the grid, apart from the seed."""
         variant = self.trial.variant
-        words = [
-            short_name(value) if key == "model" else f"{key.replace('_', ' ')} {as_text(value)}"
-            for key, value in variant.grid.items()
-            if key != "seed"
-        ]
-        return ", ".join(words) or (
-            short_name(variant.settings.model) if variant.settings.model else AUTOMATIC
-        )
+        words = [_named(key, value) for key, value in variant.grid.items() if key != "seed"]
+        return ", ".join(words) or as_text(variant.settings.model or AUTOMATIC)
 
     @property
     def varied(self) -> str | None:
+        """The setting in which it leaves the grid, unless that is the seed."""
         return None if self.trial.variant.varied == "seed" else self.trial.variant.varied
 
     @property
     def label(self) -> str:
         """Shared by the runs that differ only in their seed."""
-        if key := self.varied:
-            return (
-                f"{self.family}, {key.replace('_', ' ')} {as_text(getattr(self.trial.variant.settings, key))}"
-            )
-        return self.family
+        key, settings = self.varied, self.trial.variant.settings
+        return f"{self.family}, {_named(key, getattr(settings, key))}" if key else self.family
 
     @property
     def model(self) -> str | None:
@@ -66,30 +66,35 @@ class Run:
 
     @property
     def legend(self) -> str:
+        """Its name in plots."""
         return label_of([self])
 
     @property
     def predictions(self) -> tuple[str, ...]:
-        return (MODEL, FUTURE_SCALING) if self.trial.variant.settings.recipe == "paper" else (MODEL,)
+        """The rows of its evaluation that are not baselines."""
+        return PROTOCOLS[self.trial.variant.settings.recipe].predictions
+
+    def split(self, name: str) -> SplitScores | None:
+        """None until it is scored."""
+        return self.outcome.evaluation.splits.get(name) if self.outcome.evaluation else None
 
     def scores(self, split: str, prediction: str = MODEL) -> Scores | None:
-        scored = self.outcome.evaluation.splits.get(split) if self.outcome.evaluation else None
-        return scored.rows.get(prediction) if scored else None
+        """None until it is scored, or if it has no such row."""
+        return scored.rows.get(prediction) if (scored := self.split(split)) else None
 
 
-def label_of(runs: Sequence[Run]) -> str:
+def label_of(runs: Sequence[TrialResult]) -> str:
     """Their shared label, with what they are made of where that is more or less than the network named."""
     label, named = runs[0].label, runs[0].trial.variant.settings.model
     models = sorted({run.model for run in runs if run.model})
-    return (
-        label
-        if not models or (named and models == [short_name(named)])
-        else f"{label} ({' or '.join(models)})"
-    )
+    as_named = not models or (named and models == [short_name(named)])
+    return label if as_named else f"{label} ({' or '.join(models)})"
 
 
 @dataclass(frozen=True)
-class Row:
+class SummaryRow:
+    """One line of summary.csv: the runs that differ only in their seed, on one split."""
+
     data: str
     split: str
     label: str
@@ -111,11 +116,16 @@ class Row:
 
     @property
     def name(self) -> str:
+        """The label, and how it was scaled if that is the paper's way."""
         return f"{self.label}, scaled by future frames" if self.prediction == FUTURE_SCALING else self.label
 
 
 def _infinite_if_none(values: Iterable[float | None]) -> list[float]:
     return [math.inf if value is None else value for value in values]
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    return statistics.fmean(every) if (every := _infinite_if_none(values)) else None
 
 
 def interval(values: Sequence[float]) -> tuple[float, float] | tuple[None, None]:
@@ -128,7 +138,8 @@ def interval(values: Sequence[float]) -> tuple[float, float] | tuple[None, None]
     return max(0.0, statistics.fmean(values) - reach), statistics.fmean(values) + reach
 
 
-def status_of(runs: Sequence[Run], split: str, prediction: str) -> str:
+def status_of(runs: Sequence[TrialResult], split: str, prediction: str) -> str:
+    """How many runs failed or are unfinished, and how many rollouts diverged. Empty if none."""
     failed = sum(run.outcome.failure is not None for run in runs)
     scored = [scores for run in runs if (scores := run.scores(split, prediction))]
     rollouts = _infinite_if_none(rmse for scores in scored for rmse in scores.rmse_by_simulation)
@@ -139,7 +150,8 @@ def status_of(runs: Sequence[Run], split: str, prediction: str) -> str:
     return "; ".join(parts)
 
 
-def row_of(runs: Sequence[Run], split: str, prediction: str) -> Row:
+def row_of(runs: Sequence[TrialResult], split: str, prediction: str) -> SummaryRow:
+    """The mean scores of runs that differ only in their seed."""
     first, baseline = runs[0], prediction in BASELINES
     known: dict[str, Any] = {}
     model = first.trial.variant.settings.model or DEFAULT_MODEL
@@ -159,33 +171,28 @@ def row_of(runs: Sequence[Run], split: str, prediction: str) -> Row:
             "horizon": statistics.fmean(scores.horizon for scores in scored),
             "drift": max(_infinite_if_none(scores.worst_drift for scores in scored)),
         }
+        records = [run.record for run in runs if run.record and run.outcome.evaluation]
         if not baseline:
-            records = [run.record for run in runs if run.record and run.outcome.evaluation]
             known["parameters"] = max(record.parameter_count for record in records)
-            if prediction == MODEL:
-                earliest = [
-                    s[0].rmse
-                    for run in runs
-                    if (e := run.outcome.evaluation) and split in e.splits and (s := e.splits[split].starts)
-                ]
-                known["earliest_rmse"] = statistics.fmean(_infinite_if_none(earliest)) if earliest else None
-                known["validation_rmse"] = statistics.fmean(
-                    _infinite_if_none(r.validation_rmse for r in records)
-                )
+        if prediction == MODEL:
+            splits = filter(None, (run.split(split) for run in runs))
+            known["earliest_rmse"] = _mean(start.rmse for one in splits for start in one.starts[:1])
+            known["validation_rmse"] = _mean(record.validation_rmse for record in records)
     label, status = prediction if baseline else label_of(runs), status_of(runs, split, prediction)
-    return Row(first.trial.source.label, split, label, prediction, len(runs), status, **known)
+    return SummaryRow(first.trial.source.label, split, label, prediction, len(runs), status, **known)
 
 
-def grouped(runs: Iterable[Run]) -> dict[str, dict[str, list[Run]]]:
+def grouped(runs: Iterable[TrialResult]) -> dict[str, dict[str, list[TrialResult]]]:
     """By data, then by label."""
-    groups: dict[str, dict[str, list[Run]]] = defaultdict(dict)
+    groups: dict[str, dict[str, list[TrialResult]]] = defaultdict(dict)
     for run in runs:
         groups[run.trial.source.label].setdefault(run.label, []).append(run)
     return groups
 
 
-def summarise(runs: Sequence[Run]) -> list[Row]:
-    rows: list[Row] = []
+def summarise(runs: Sequence[TrialResult]) -> list[SummaryRow]:
+    """For each dataset and split, a row a label and then the baselines."""
+    rows: list[SummaryRow] = []
     for groups in grouped(runs).values():
         on_the_grid = [group[0] for group in groups.values() if not group[0].varied]
         for split in on_the_grid[0].trial.source.splits:
@@ -197,28 +204,39 @@ def summarise(runs: Sequence[Run]) -> list[Row]:
 
 
 def shown(value: float | None, digits: int = 3) -> str:
+    """Empty where there is no score."""
     return "" if value is None else number(value, digits)
 
 
-def rmse_table(rows: Sequence[Row]) -> Table:
-    """Rows of one split, in the columns that fit a terminal."""
-    return Table(
-        ["Run", "Parameters", "RMSE", "95% interval", "Paper", "Status"],
-        [
-            [
-                row.name,
-                "" if row.parameters is None else f"{row.parameters:,}",
-                shown(row.rmse),
-                f"{shown(row.rmse_low, 2)} to {shown(row.rmse_high, 2)}" if row.interval_over else "",
-                shown(row.paper_rmse, 4),
-                row.status,
-            ]
-            for row in rows
-        ],
-    )
+def _similarity(value: float | None) -> str:
+    return "" if value is None else f"{value:.4f}"
 
 
-def by_split(rows: Iterable[Row]) -> dict[tuple[str, str], list[Row]]:
+_COLUMNS: dict[str, Callable[[SummaryRow], str]] = {
+    "Run": lambda row: row.name,
+    "Status": lambda row: row.status,
+    "Parameters": lambda row: "" if row.parameters is None else f"{row.parameters:,}",
+    "RMSE": lambda row: shown(row.rmse),
+    "95% interval": lambda row: " to ".join(filter(None, (shown(row.rmse_low, 2), shown(row.rmse_high, 2)))),
+    "Paper": lambda row: shown(row.paper_rmse, 4),
+    "Interval over": lambda row: row.interval_over or "",
+    "From the fewest frames": lambda row: shown(row.earliest_rmse),
+    "Validation RMSE": lambda row: shown(row.validation_rmse),
+    "Spectral similarity": lambda row: _similarity(row.spectral_similarity),
+    "Paper's similarity": lambda row: _similarity(row.paper_spectral_similarity),
+    "Horizon": lambda row: shown(row.horizon),
+    "Drift": lambda row: shown(row.drift, 2),
+}
+BRIEF = ("Run", "Parameters", "RMSE", "95% interval", "Paper", "Status")  # these fit a terminal
+
+
+def summary_table(rows: Sequence[SummaryRow], columns: Sequence[str] = tuple(_COLUMNS)) -> TextTable:
+    """Rows of one split."""
+    return TextTable(columns, [[_COLUMNS[column](row) for column in columns] for row in rows])
+
+
+def by_split(rows: Iterable[SummaryRow]) -> dict[tuple[str, str], list[SummaryRow]]:
+    """By the data's label and the split."""
     tables = defaultdict(list)
     for row in rows:
         tables[row.data, row.split].append(row)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import surrogate_models
 from surrogate_common.artifacts import Artifact, Listing, State
 from surrogate_common.errors import BadInput, SurrogateError
 from surrogate_common.records import read_record, to_plain, write_record
@@ -18,14 +19,14 @@ from surrogate_models.runs.record import RECORD, RunRecord, read_run
 from surrogate_models.settings import TrainSettings
 
 from .design import Variant, short_name
-from .sources import Source
+from .sources import StudyData
 
 OUTCOME = "evaluation-study.json"
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """Neither is set while a run is unfinished."""
+class TrialOutcome:
+    """Its scores, or why it failed. Neither is set while a run is unfinished."""
 
     evaluation: Evaluation | None = None
     failure: str | None = None
@@ -33,31 +34,33 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Trial:
-    source: Source
+    """One variant on one dataset, and its run folder."""
+
+    source: StudyData
     variant: Variant
     folder: Path
 
     @classmethod
-    def of(cls, source: Source, variant: Variant, study: Path) -> "Trial":
+    def of(cls, source: StudyData, variant: Variant, study: Path) -> "Trial":
         """Named by what it is, not by its place in the grid, so a longer axis keeps the finished runs."""
         name, usual = variant.settings.model and short_name(variant.settings.model), to_plain(TrainSettings())
         settings = to_plain(replace(variant.settings, device="auto")) | {"model": name}
         identity = source.label, {key: value for key, value in settings.items() if value != usual[key]}
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:10]
         model = short_name(name).rpartition(":")[2]
-        return cls(
-            source,
-            variant,
-            study / "runs" / default_folder(f"{source.problem.name[:40]}-{model}-{digest}").name,
-        )
+        folder = default_folder(f"{source.problem.name[:40]}-{model}-{digest}").name
+        return cls(source, variant, study / "runs" / folder)
 
     def record(self) -> RunRecord | None:
+        """None before training begins."""
         return read_run(self.folder) if (self.folder / RECORD).exists() else None
 
-    def outcome(self) -> Outcome:
-        return read_record(self.folder / OUTCOME, Outcome) if (self.folder / OUTCOME).exists() else Outcome()
+    def outcome(self) -> TrialOutcome:
+        """As it was last kept."""
+        path = self.folder / OUTCOME
+        return read_record(path, TrialOutcome) if path.exists() else TrialOutcome()
 
-    def current_outcome(self) -> Outcome:
+    def current_outcome(self) -> TrialOutcome:
         """Unfinished, if the data or the network's file has changed since it was scored."""
         outcome = self.outcome()
         if outcome.evaluation and is_dataset(self.source.path):
@@ -65,10 +68,11 @@ class Trial:
                 dataset = open_dataset(self.source.path)
                 if self.is_scored_on(dataset) and not self.is_stale(dataset):
                     return outcome
-            return Outcome()
+            return TrialOutcome()
         return outcome
 
     def is_scored_on(self, dataset: Dataset) -> bool:
+        """Whether its scores are of these values."""
         evaluation = self.outcome().evaluation
         return evaluation is not None and evaluation.dataset_checksum == dataset.checksum(*self.source.splits)
 
@@ -77,39 +81,42 @@ class Trial:
         artifact = RunArtifact(self.folder)
         return artifact.state(artifact.made_from(dataset, self.variant.settings)) is State.STALE
 
-    def keep(self, outcome: Outcome) -> None:
+    def keep(self, outcome: TrialOutcome) -> None:
+        """Write its outcome into its folder."""
         artifact = _OutcomeArtifact(self.folder / OUTCOME, part_of=RECORD)
         with artifact.locked(), artifact.writing({}, supersedes=True) as work:
             write_record(work.path(), outcome)
             work.finish()
 
     def fail(self, cause: str) -> None:
-        self.keep(Outcome(failure=cause))
+        """Keep the reason that it failed."""
+        self.keep(TrialOutcome(failure=cause))
 
 
 class _OutcomeArtifact(Artifact):
     is_record = True
 
     def recognise(self) -> Listing | None:
-        found = self.path.is_file() and read_record(self.path, Outcome) != Outcome()
+        found = self.path.is_file() and read_record(self.path, TrialOutcome) != TrialOutcome()
         return Listing({}, {OUTCOME: None}, complete=True) if found else None
+
+
+def cause_of(error: Exception) -> str:
+    """What a study shows of the error that stopped one of its runs."""
+    return error.cause if isinstance(error, SurrogateError) else f"{type(error).__name__}: {error}"
 
 
 def run_trial(trial: Trial) -> Trial:
     """A stale run is trained again: the study has refused that already, unless it was forced."""
-    dataset = open_dataset(trial.source.path)
+    dataset, settings = open_dataset(trial.source.path), trial.variant.settings
     stale = trial.is_stale(dataset)
     if not stale and trial.is_scored_on(dataset):  # a pre-empted task starts its list again
         return trial
-    from surrogate_models import evaluate, train
-
     try:
-        run = train(dataset, trial.folder, trial.variant.settings, force=stale)
-        evaluation = evaluate(run, dataset, splits=trial.source.splits, device=trial.variant.settings.device)
-    except SurrogateError as error:
-        trial.fail(error.cause)
+        run = surrogate_models.train(dataset, trial.folder, settings, force=stale)
+        scores = surrogate_models.evaluate(run, dataset, splits=trial.source.splits, device=settings.device)
     except Exception as error:  # a user's network may raise anything
-        trial.fail(f"{type(error).__name__}: {error}")
+        trial.fail(cause_of(error))
     else:
-        trial.keep(Outcome(evaluation))
+        trial.keep(TrialOutcome(scores))
     return trial
