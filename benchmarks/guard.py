@@ -73,24 +73,24 @@ def starts(dataset, others, options):
     for name in [] if options.validation else sorted(set(dataset.scored_splits) - {"test"}):
         yield whole("OOD", name, read(dataset, name))
     own = read(dataset, split, options.spoiled)
-    mean, spread = (
+    mean, std = (
         statistic(own, axis=(0, 1, 3, 4), keepdims=True, dtype=float) for statistic in (np.mean, np.std)
     )
     for other in others:
         truth = read(other, split, options.spoiled).astype(float)
         if truth.shape[2:] == own.shape[2:]:
             yield whole("wrong system", other.problem.name, truth)
-            disguised = (truth - truth.mean()) / truth.std() * spread + mean
+            disguised = (truth - truth.mean()) / truth.std() * std + mean
             yield whole("wrong system, rescaled", other.problem.name, disguised)
     for factor in (1e-3, 0.5, 2, 1e3):
         yield whole("wrong units", f"times {factor:g}", own * factor)
-    yield whole("wrong units", "offset", own + 3 * spread)
+    yield whole("wrong units", "offset", own + 3 * std)
     for stride in (2, 4):
         yield whole("wrong time between frames", f"times {stride}", own[:, ::stride])
     yield whole("wrong time between frames", "reversed", own[:, ::-1])
     for level in (0.001, 0.01, 0.1):
         given = own[:, :GIVEN_FRAMES]
-        yield "noise", f"{level:.1%}", given + level * spread * rng.normal(size=given.shape), own[:, :FRAMES]
+        yield "noise", f"{level:.1%}", given + level * std * rng.normal(size=given.shape), own[:, :FRAMES]
 
 
 def trials(run, others, options):
@@ -122,14 +122,14 @@ def trials(run, others, options):
                 found = (verdict.failure and verdict.describe(row)[:100]) or "; ".join(
                     map(str, verdict.notices[:1])
                 )
-                misfit = f"misfit {verdict.residual or 0:.2g} of {card.brisk_misfit_limits[-1]}"
+                residual = f"residual {verdict.residual or 0:.2g} of {card.brisk_misfit_limits[-1]}"
                 kind = "LOST" if trial.lost else "poor" if trial.poor else "fine"
                 print(
                     run.path.name,
                     group,
                     label,
                     f"{kind} {error:.2g}/{persistence:.2g}",
-                    misfit,
+                    residual,
                     found,
                     sep=" | ",
                 )

@@ -10,7 +10,8 @@ import onnx
 import torch
 from surrogate_export.calibration import with_card
 from surrogate_export.checked_stepper import CheckedStepper
-from surrogate_export.tracing import input_shapes, trace
+from surrogate_export.tracing import trace
+from surrogate_fields.inputs import Inputs
 from surrogate_models.networks import NetworkSpec, build_network
 from surrogate_runtime import Engine
 from surrogate_runtime.card import OPEN
@@ -21,11 +22,22 @@ from surrogate_solvers.plan import DatasetPlan
 from surrogate_solvers.simulate import SimulationRun
 
 
+class Unchecked(torch.nn.Module):
+    """A stepper that takes the ONNX file's inputs."""
+
+    def __init__(self, stepper):
+        super().__init__()
+        self.stepper = stepper
+
+    def forward(self, history, memory=None, constants=None, parameters=None):
+        return self.stepper(history, memory, Inputs(constants, parameters))
+
+
 class Contenders:
-    """Each takes given frames and fixed inputs, and returns a function that yields so many frames."""
+    """Each takes given frames and `Inputs`, and returns a function that yields so many frames."""
 
     def __init__(self, stepper, card, device):
-        self.stepper, self.device, self.shapes = stepper, device, input_shapes(stepper)
+        self.stepper, self.device = Unchecked(stepper).eval(), device
         # Limits are opened, so that a long timing is not cut short. Every check is still made.
         checks = tuple(
             replace(check, limits=(-OPEN, OPEN), usual=(-OPEN, OPEN), widest=(-OPEN, OPEN))
@@ -34,7 +46,7 @@ class Contenders:
         self.card = replace(
             card, problem=stepper.problem, memory_shape=stepper.memory_shape, checks=checks, misfit_limits=()
         )
-        graph = trace(CheckedStepper(stepper))
+        self.shapes, graph = self.card.input_shapes, trace(CheckedStepper(stepper))
         self._engine = Engine(with_card(graph, self.card), device)
         self._bare = self._without_checks(graph)
         stepper.to(device)
@@ -59,8 +71,11 @@ class Contenders:
         providers = [f"{self.device.upper()}ExecutionProvider"]
         return sessions.onnxruntime.InferenceSession(file.getvalue(), providers=providers)
 
-    def _loop(self, step, given, fixed, convert):
-        length, state = self.card.history, {name: convert(values) for name, values in fixed.items()}
+    def _loop(self, step, given, inputs, convert):
+        length, state = (
+            self.card.history,
+            {name: convert(values) for name, values in inputs.present().items()},
+        )
         if "memory" in self.shapes:
             state["memory"] = convert(np.zeros((len(given), *self.shapes["memory"]), np.float32))
         for end in itertools.count(length if "memory" in state else given.shape[1]):
@@ -75,13 +90,13 @@ class Contenders:
     def _tensor(self, values):
         return torch.from_numpy(values).to(self.device)
 
-    def engine(self, given, fixed):
-        rollout = self._engine.start(given, **fixed)
+    def engine(self, given, inputs):
+        rollout = self._engine.start(given, **vars(inputs))
         return lambda steps: (frame.values for frame in rollout.frames(steps))
 
-    def bare(self, given, fixed):
+    def bare(self, given, inputs):
         ring = self._bare_ring
-        ring.reset(fixed)
+        ring.reset(inputs)
         ring.load(given[:, -self.card.history :])
         return lambda steps: (ring.advance(min(ring.block, left)) for left in range(steps, 0, -ring.block))
 
@@ -95,21 +110,23 @@ class Contenders:
         )
         return Ring(session, self.card, self.device, 1)
 
-    def eager(self, given, fixed):
+    def eager(self, given, inputs):
         return partial(
-            itertools.islice, self._loop(lambda state: self.stepper(**state), given, fixed, self._tensor)
+            itertools.islice, self._loop(lambda state: self.stepper(**state), given, inputs, self._tensor)
         )
 
-    def compiled(self, given, fixed):
+    def compiled(self, given, inputs):
         module = torch.compile(self.stepper, dynamic=False)
         return partial(
-            itertools.islice, self._loop(lambda state: module(**state), given, fixed, self._tensor)
+            itertools.islice, self._loop(lambda state: module(**state), given, inputs, self._tensor)
         )
 
-    def plain(self, given, fixed):
-        return partial(itertools.islice, self._loop(partial(self._plain.run, None), given, fixed, np.asarray))
+    def plain(self, given, inputs):
+        return partial(
+            itertools.islice, self._loop(partial(self._plain.run, None), given, inputs, np.asarray)
+        )
 
-    def paper(self, given, fixed):
+    def paper(self, given, inputs):
         frames = torch.rand(len(given), 7, *self.card.problem.grid, device=self.device)
         return lambda steps: (self._paper(frames) for _ in range(steps))
 

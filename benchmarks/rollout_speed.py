@@ -66,9 +66,9 @@ def race(starters, options):
     return {name: float(np.median(seconds)) for name, seconds in rounds.items()}
 
 
-def error_of(start, cases, fixed):
+def error_of(start, cases):
     steps = cases.truth.shape[1] - cases.given
-    frames = start(cases.truth[:1, : cases.given], {name: values[:1] for name, values in fixed.items()})
+    frames = start(cases.truth[:1, : cases.given], cases.inputs.map(lambda values: values[:1]))
     predicted = np.stack([torch.as_tensor(frame[0]).cpu().numpy() for frame in frames(steps)])
     return f"{rmse(predicted, cases.truth[0], cases.given):.4g}"
 
@@ -107,7 +107,6 @@ def misses(pace, name, options):
 def compare(run, model, options):
     manifest, name, card = run.dataset().manifest, run.problem.name, Engine(model, "cpu").card
     cases = next(cases_of(run.dataset()["test"][:1], run.stepper.history))
-    fixed = {key: values for key in ("constants", "parameters") if (values := getattr(cases, key)).size}
     names = [
         key
         for key in LABELS
@@ -127,7 +126,7 @@ def compare(run, model, options):
             torch.compiler.reset()
             given = fitted(cases.truth[:, : cases.given], batch, grid)
             given = given if batch == 1 else given[:, -card.history :]
-            inputs = {key: fitted(values, batch, grid) for key, values in fixed.items()}
+            inputs = cases.inputs.map(partial(fitted, batch=batch, grid=grid))
             cells = batch * math.prod(grid)
             starters = {
                 key: solver(manifest) if key == "solver" else partial(getattr(contenders, key), given, inputs)
@@ -146,7 +145,7 @@ def compare(run, model, options):
             if own and batch == 1:
                 missed += misses(pace, name, options) if grid == (64, 64) else []
                 steppers = [key for key in ("engine", "eager", "compiled", "plain") if key in names]
-                errors = {key: error_of(getattr(contenders, key), cases, fixed) for key in steppers}
+                errors = {key: error_of(getattr(contenders, key), cases) for key in steppers}
                 if name in SYSTEMS:
                     errors |= {"paper": f"{SYSTEMS[name].paper_rmse['test']} as published", "solver": "0"}
                 print(f"| RMSE | | {' | '.join(errors.get(key, '') for key in names)} |", flush=True)

@@ -16,10 +16,13 @@ REVISION = 2  # of how the graph and its limits are made; a file from before it 
 
 
 def made_from(weights: str, revision: int = REVISION) -> dict[str, Any]:
+    """What decides an export's bytes: the weights' checksum, and the exporter."""
     return {"the weights": weights, "the exporter's revision": revision}
 
 
 class ModelArtifact(Artifact):
+    """The ONNX file."""
+
     def recognise(self) -> Listing | None:
         if not self.path.is_file():
             return None
@@ -33,6 +36,8 @@ class ModelArtifact(Artifact):
 
 
 class RecordArtifact(Artifact):
+    """The export's record in the run folder."""
+
     is_record = True
 
     def __init__(self, run: Path) -> None:

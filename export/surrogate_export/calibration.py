@@ -4,18 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-import numpy as np
 import onnx
 from surrogate_common.records import package_versions
 from surrogate_fields.problem import GIVEN_FRAMES
 from surrogate_fields.start_kinds import protocol_start, start_kinds
 from surrogate_models import Run
 from surrogate_runtime import Engine
-from surrogate_runtime.card import OPEN, Check, ModelCard, Validation, constant_checksum
+from surrogate_runtime.card import OPEN, ModelCard, Validation, constant_checksum
+from surrogate_runtime.guard import limits
 
-from . import limits
-from .checked_stepper import Column
-from .sampling import sample_truth, spread_over, validate
+from .checked_stepper import CheckedStepper
+from .sampling import even_sample, sample_truth, validate
 
 T = TypeVar("T")
 
@@ -23,61 +22,53 @@ FAR_WORSE = 2  # times the error from the paper's seven frames
 
 
 def with_card(graph: onnx.ModelProto, card: ModelCard) -> bytes:
+    """The file's bytes: the graph, with this card as its metadata."""
     onnx.helper.set_model_props(graph, card.metadata())
     return bytes(graph.SerializeToString(deterministic=True))
 
 
 def calibrate(
-    graph: onnx.ModelProto, columns: list[Column], run: Run, progress: Callable[[float], None]
+    graph: onnx.ModelProto, module: CheckedStepper, run: Run, progress: Callable[[float], None]
 ) -> ModelCard:
-    """It reads the training and validation splits, and no other."""
+    """The card of the graph traced from `module`. It reads only the training and validation splits."""
     stepper, problem, settings, dataset = run.stepper, run.problem, run.record.settings, run.dataset()
     trained = dataset["train"][: settings.first_simulations]
-    validation = spread_over(dataset["valid"])
-    usable = [s for s in (*spread_over(trained), *validation) if s.frames > stepper.history]
+    validation = even_sample(dataset["valid"])
+    usable = [s for s in (*even_sample(trained), *validation) if s.frames > stepper.history]
     given = max(min(GIVEN_FRAMES, *(s.frames for s in usable)), stepper.history + 1)
-    card = ModelCard(
-        problem,
-        stepper.history,
-        stepper.memory_shape,
-        checks=tuple(Check(c.name, c.field, "fixed", c.of_next_frame) for c in columns),
-        field_scales=tuple(stepper.scaling.std.flatten().tolist()),
-        misfit_limits=(OPEN,) * (given - stepper.history),
-    )
+    card = replace(module.card, misfit_limits=(OPEN,) * (given - stepper.history))
     engine, truth = Engine(with_card(graph, card), "cpu"), []
     for done, simulation in enumerate(usable):
         progress(done / len(usable) / 2)
         truth.append(sample_truth(engine, simulation))
-    shortest, starts, sound = min(s.frames for s in validation), [], []
+    shortest, starts, skilful = min(s.frames for s in validation), [], []
     kinds = start_kinds(stepper.history, stepper.memory_shape is not None, shortest)
     for done, kind in enumerate(kinds):
         progress((1 + done / len(kinds)) / 2)
         errors, found = validate(engine, validation, kind)
         starts.append(errors)
-        sound += found
+        skilful += found
     protocol = starts[kinds.index(protocol_start(shortest, stepper.history))]
 
-    checks, ranges = limits.calibrate_checks(columns, truth, sound, stepper.config)
-    extremes = [np.stack([c.min((1, 2)), c.max((1, 2))], 1) for c in (s.constants() for s in trained)]
+    checks, ranges = module.checks.calibrate(truth, skilful)
+    extremes, checksums = [], []
+    for constants in (simulation.constants() for simulation in trained):
+        extremes.append([(values.min(), values.max()) for values in constants])
+        checksums.append(dict(zip(problem.constants, map(constant_checksum, constants), strict=True)))
     return replace(
         card,
         checks=checks,
         field_ranges=ranges,
         constant_ranges=limits.trained_ranges(extremes, limits.USUAL_RANGE_MARGIN),
         parameter_ranges=limits.trained_ranges([s.parameters() for s in trained], 0),
-        misfit_limits=limits.misfit_limits(truth),
-        brisk_pace=(brisk := limits.brisk_pace(truth)),
-        brisk_misfit_limits=limits.misfit_limits(truth, brisk),
+        misfit_limits=limits.residual_limits(truth),
+        brisk_pace=(fast := limits.fast_change(truth)),
+        brisk_misfit_limits=limits.residual_limits(truth, fast),
         validation=protocol,
         starts=tuple(starts),
         fewest_frames=fewest_frames(starts, protocol),
         settings=_shared([s.settings() for s in trained]),
-        fixed_constants=_shared(
-            [
-                dict(zip(problem.constants, map(constant_checksum, s.constants()), strict=True))
-                for s in trained
-            ]
-        ),
+        fixed_constants=_shared(checksums),
         ignored_inputs=stepper.config.ignored_inputs,
         made=_provenance(run),
     )
@@ -111,5 +102,5 @@ def _provenance(run: Run) -> dict[str, object]:
         "training_simulations": record.training_simulations,
         "dataset": record.dataset_checksum,
         "weights": run.checksum,
-        "versions": package_versions("torch", "onnx", "onnxscript"),
+        "versions": package_versions("torch", "onnx"),
     }

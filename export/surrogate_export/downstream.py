@@ -9,29 +9,24 @@ from surrogate_runtime import Engine
 def snippet(model: str | Path) -> str:
     """Python that steps this file with onnxruntime alone, and stops at a failed check."""
     card = Engine(model, "cpu", threads=1).card
-    problem = card.problem
-    shape = ", ".join(map(str, (card.history, len(problem.fields), *problem.grid)))
-    fixed = {"constants": (len(problem.constants), *problem.grid), "parameters": (len(problem.parameters),)}
-    inputs = {name: ", ".join(map(str, sides)) for name, sides in fixed.items() if sides[0]}
+    shapes = {name: ", ".join(map(str, shape)) for name, shape in card.input_shapes.items()}
     state = ["history", "memory"] if card.memory_shape else ["history"]
-    feed = ", ".join(f'"{name}": {name}' for name in (*state, *inputs))
+    feed = ", ".join(f'"{name}": {name}' for name in shapes)
     lines = [
         "import numpy as np, onnxruntime",
         "",
         f"session = onnxruntime.InferenceSession({str(model)!r})",
         "about = session.get_modelmeta().custom_metadata_map",
         'low, high = (np.array(about[f"surrogate.check_{end}"].split(), float) for end in ("low", "high"))',
-        f"history = ...  # float32 (batch, {shape}): frames in physical units, oldest first",
-        *(f"{name} = ...  # float32 (batch, {sides})" for name, sides in inputs.items()),
+        f"history = ...  # float32 (batch, {shapes['history']}): frames in physical units, oldest first",
+        *(f"{name} = ...  # float32 (batch, {sides})" for name, sides in shapes.items() if name not in state),
     ]
-    if card.needed_frames > card.history:
+    if card.fewest_frames > card.history:
         lines.append(
-            f"# The model needs at least {card.needed_frames} true frames of a simulation to have passed."
+            f"# The model needs at least {card.fewest_frames} true frames of a simulation to have passed."
         )
     if card.memory_shape:
-        lines.append(
-            f"memory = np.zeros((len(history), {', '.join(map(str, card.memory_shape))}), np.float32)"
-        )
+        lines.append(f"memory = np.zeros((len(history), {shapes['memory']}), np.float32)")
         lines += [
             f"earlier = ...  # the {GIVEN_FRAMES - card.history} true windows before that one, oldest first",
             "for window in earlier:  # primes the memory",

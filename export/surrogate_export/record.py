@@ -11,11 +11,13 @@ RECORD = "export.json"
 
 @dataclass(frozen=True)
 class Export:
+    """A verified ONNX file, with its agreement with torch and its speed."""
+
     path: Path
     size: int  # bytes
     checksum: str  # of the file
     weights: str  # checksum of the weights that it was made from
-    # The largest difference from torch in any cell, as a share of the field's spread:
+    # The largest difference from torch in any cell, as a share of the field's standard deviation:
     step_difference: float
     rollout_difference: float
     compared_steps: int  # under 100 only where the model itself blows up

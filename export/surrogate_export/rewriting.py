@@ -4,26 +4,28 @@ On a CPU, onnxruntime runs convolutions in a blocked layout, and pays two reorde
 them that does not know that layout. These rewrites keep a whole U-Net inside it.
 """
 
+from typing import Any
+
 import numpy as np
 import onnx_ir as ir
 from onnx_ir.passes import common
-
-from .editing import insert, substitute
+from surrogate_common.arrays import Array
 
 CHANNEL_BLOCK = 16
 
 
 def rewrite(model: ir.Model) -> None:
-    """For a graph whose shapes are settled."""
+    """Apply every rewrite in place, to a graph whose shapes are known."""
     common.RemoveUnusedNodesPass()(model)
-    for rule in (_wrap_by_slices, _wrap_by_convolution, _plain_pooling, _drop_whole_slice):
+    for rule in (_wrap_by_convolution, _plain_pooling, _drop_whole_slice):
         for node in reversed(model.graph):
             if node.outputs[0].uses() and not node.outputs[0].is_graph_output():
                 rule(node)
         common.RemoveUnusedNodesPass()(model)
+    for value in (value for node in model.graph for value in node.outputs if not value.is_graph_output()):
+        value.shape = value.type = None  # they can be inferred again
     ir.passes.Sequential(
         common.IdentityEliminationPass(),
-        common.RemoveUnusedOpsetsPass(),
         common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0),
         common.DeduplicateInitializersPass(),
         common.CommonSubexpressionEliminationPass(),
@@ -32,7 +34,25 @@ def rewrite(model: ir.Model) -> None:
     )(model)
 
 
-def _constant(value: ir.Value | None) -> list[int] | None:
+def insert(before: ir.Node, operator: str, *inputs: ir.Value, **attributes: Any) -> ir.Value:
+    """Add a node, and give its output."""
+    node = ir.node(operator, inputs, attributes)
+    before.prepend(node)
+    return node.outputs[0]
+
+
+def constant(before: ir.Node, values: Array) -> ir.Value:
+    """Add a constant before this node."""
+    return insert(before, "Constant", value=ir.tensor(values))
+
+
+def substitute(old: ir.Value, new: ir.Value) -> None:
+    """Make every user of `old` take `new`."""
+    new.shape, new.type = old.shape, old.type
+    old.replace_all_uses_with(new)
+
+
+def _integers(value: ir.Value | None) -> list[int] | None:
     tensor = None if value is None else ir.convenience.get_const_tensor(value)
     return None if tensor is None else list(tensor.numpy().ravel().tolist())
 
@@ -44,55 +64,25 @@ def _size(value: ir.Value | None, axis: int) -> int | None:
 
 def _span(value: ir.Value | None, source: ir.Value | None, axis: int) -> range | None:
     """Which cells of `source` along `axis` this is, if it is a plain slice of it."""
-    node, size = None if value is None else value.producer(), _size(source, axis)
+    node, size = value.producer() if value else None, _size(source, axis)
     if node is None or node.op_type != "Slice" or node.inputs[0] is not source or size is None:
         return None
-    starts, ends, axes, steps = map(_constant, [*node.inputs[1:], None, None][:4])
+    starts, ends, axes, steps = map(_integers, [*node.inputs[1:], None, None][:4])
     if not (starts and ends and axes == [axis] and (len(node.inputs) < 5 or steps == [1])):
         return None
     return range(size)[starts[0] : ends[0]]
 
 
-def _wrap_by_slices(node: ir.Node) -> None:
-    """Circular padding is exported as Pad(mode="wrap"), which is not standard at our opset."""
-    if node.op_type != "Pad" or node.attributes.get_string("mode") != "wrap":
-        return
-    value, pads = node.inputs[0], _constant(node.inputs[1])
-    if value is None or value.shape is None or pads is None or min(pads) < 0:
-        return
-    sides, rank = list(value.shape), len(pads) // 2
-    for axis, (before, after) in enumerate(zip(pads[:rank], pads[rank:], strict=True)):
-        if before or after:
-            tail = [insert(node, "Slice", value, *np.array([[-before], [2**31], [axis]]))] if before else []
-            head = [insert(node, "Slice", value, *np.array([[0], [after], [axis]]))] if after else []
-            value = insert(node, "Concat", *tail, value, *head, axis=axis)
-            side = sides[axis]
-            sides[axis] = side + before + after if isinstance(side, int) else side
-            value.shape = ir.Shape(sides)
-    substitute(node.outputs[0], value)
-
-
 def _wrapped(value: ir.Value | None, axis: int) -> tuple[ir.Value, int] | None:
     """What this is a periodic padding of along `axis`, and by how many cells."""
-    node = None if value is None else value.producer()
-    if (
-        not node
-        or node.op_type != "Concat"
-        or node.attributes.get_int("axis") != axis
-        or len(node.inputs) != 3
-    ):
+    node = value.producer() if value else None
+    if not node or (node.op_type, node.attributes.get_int("axis"), len(node.inputs)) != ("Concat", axis, 3):
         return None
     tail, source, head = node.inputs
     first, size = _span(head, source, axis), _size(source, axis)
-    if (
-        source
-        and size
-        and first
-        and first.start == 0
-        and _span(tail, source, axis) == range(size - len(first), size)
-    ):
-        return source, len(first)
-    return None
+    if not (source and size and first and first.start == 0):
+        return None
+    return (source, len(first)) if _span(tail, source, axis) == range(size - len(first), size) else None
 
 
 def _wrap_by_convolution(node: ir.Node) -> None:
@@ -110,9 +100,8 @@ def _wrap_by_convolution(node: ir.Node) -> None:
     channels, x, y = (_size(source, axis) or 0 for axis in (1, 2, 3))
     if channels and channels % CHANNEL_BLOCK == 0 and len(source.shape or ()) == 4:
         ones, pads = np.ones((channels, 1, 3, 3), np.float32), [x + cells[0], y + cells[1]] * 2
-        substitute(
-            node.outputs[0], insert(node, "Conv", source, ones, group=channels, dilations=[x, y], pads=pads)
-        )
+        conv = insert(node, "Conv", source, constant(node, ones), group=channels, dilations=[x, y], pads=pads)
+        substitute(node.outputs[0], conv)
 
 
 def _plain_pooling(node: ir.Node) -> None:
@@ -127,7 +116,7 @@ def _plain_pooling(node: ir.Node) -> None:
 
 
 def _drop_whole_slice(node: ir.Node) -> None:
-    axes = _constant(node.inputs[3]) if node.op_type == "Slice" and len(node.inputs) > 3 else None
+    axes = _integers(node.inputs[3]) if node.op_type == "Slice" and len(node.inputs) > 3 else None
     source = node.inputs[0] if axes else None
     if axes and source and _span(node.outputs[0], source, axes[0]) == range(_size(source, axes[0]) or 0):
         node.outputs[0].replace_all_uses_with(source)

@@ -10,12 +10,13 @@ from onnx_ir.passes import common
 from surrogate_common.arrays import Array
 from surrogate_runtime.engine.sessions import cpu_session
 
-from .editing import constant, substitute
+from .rewriting import constant, substitute
 
 _BATCHES = (2, 3)
 
 
-def settle_shapes(model: ir.Model) -> None:
+def fold_shapes(model: ir.Model) -> None:
+    """Give every value its shape, and fold the shape arithmetic, in place."""
     common.NameFixPass()(model)
     nodes, arithmetic = list(model.graph), set[ir.Value | None]([None])
     for node in nodes:

@@ -1,12 +1,11 @@
 """The export stage: trace, calibrate, verify, and only then write."""
 
 import time
-from dataclasses import replace
 from pathlib import Path
 
 from surrogate_common.artifacts import MadeFrom, State
 from surrogate_common.checksums import file_checksum
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import InvalidOption
 from surrogate_common.events import Note, Progress, Reporter, silent
 from surrogate_common.records import write_record
 from surrogate_common.storage import committed
@@ -30,11 +29,17 @@ def export_onnx(
     force: bool = False,
     report: Reporter = silent,
 ) -> Export:
-    """Write a run, by default the latest, as one ONNX file, by default model.onnx beside the run's folder."""
+    """Write a run as one ONNX file, if that agrees with torch.
+
+    Args:
+        run: by default the latest.
+        out: by default model.onnx beside the run's folder.
+        force: replace another run's file.
+    """
     run = load_run(run)
     path = Path(out) if out else _beside(run.path) / DEFAULT_NAME
     if path.is_dir():
-        raise BadInput(f"{path} is a folder.", f"Name the file, as in --out {path / DEFAULT_NAME}.")
+        raise InvalidOption(f"{path} is a folder.", f"Name the file, as in --out {path / DEFAULT_NAME}.")
     model, record, inputs = ModelArtifact(path), RecordArtifact(run.path), made_from(run.checksum)
     with RunArtifact(run.path).locked(), model.locked(), record.locked():
         record.require_free()
@@ -48,9 +53,15 @@ def export_onnx(
             return earlier["the weights"] in (run.checksum, last and last.weights)
 
         with model.writing(inputs, (), force, supersedes) as work:
-            export = _export(run, work.path(), report)
+            graph, differences = verified_model(run, report)
+            with committed(work.path()) as draft:
+                draft.write_bytes(graph)
+            dataset, engine = run.dataset(), Engine(graph, "cpu")
+            timings = _time_a_step(engine, dataset["valid"][0]), dataset.manifest.solver_seconds_per_frame
             work.finish()
-        export = replace(export, path=path)
+        checksum, fewest = file_checksum(path), engine.card.fewest_frames
+        export = Export(path, len(graph), checksum, run.checksum, *differences, *timings, fewest)
+        report(Progress(TASK, 3, 3))
         with record.writing(inputs, supersedes=True) as work:
             write_record(work.path(), export)
             work.finish()
@@ -73,10 +84,7 @@ def verified_model(run: Run, report: Reporter = silent) -> tuple[bytes, tuple[fl
     dataset, module = run.dataset(), CheckedStepper(run.stepper.cpu())
     graph = trace(module)
     card = calibrate(
-        graph,
-        module.checks.columns,
-        run,
-        lambda share: report(Progress(TASK, 1 + share, 3, "calibrating the guard")),
+        graph, module, run, lambda at: report(Progress(TASK, 1 + at, 3, "calibrating the guard"))
     )
     model = with_card(graph, card)
     report(Progress(TASK, 2, 3, "comparing with torch"))
@@ -84,25 +92,12 @@ def verified_model(run: Run, report: Reporter = silent) -> tuple[bytes, tuple[fl
     return model, (comparison.one_step(), *comparison.rollout())
 
 
-def _export(run: Run, path: Path, report: Reporter) -> Export:
-    dataset, (model, differences) = run.dataset(), verified_model(run, report)
-    with committed(path) as draft:
-        draft.write_bytes(model)
-    engine = Engine(model, "cpu")
-    seconds = _time_a_step(engine, dataset["valid"][0])
-    report(Progress(TASK, 3, 3))
-    timings = seconds, dataset.manifest.solver_seconds_per_frame
-    return Export(
-        path, len(model), file_checksum(path), run.checksum, *differences, *timings, engine.card.needed_frames
-    )
-
-
 def _time_a_step(engine: Engine, simulation: Simulation) -> float:
-    given = simulation.read(0, engine.card.needed_frames)[None]
+    given, inputs = simulation.read(0, engine.card.fewest_frames)[None], simulation.inputs()
     deadline, timings = time.perf_counter() + _TIMED_SECONDS, list[float]()
     while len(timings) < 2 or time.perf_counter() < deadline:
         began = time.perf_counter()
-        rollout = engine.start(given, constants=simulation.constants(), parameters=simulation.parameters())
+        rollout = engine.start(given, **vars(inputs))
         started = time.perf_counter()
         list(rollout.frames(31))
         # A model so bad that its start fails has still taken the one step that judged it.

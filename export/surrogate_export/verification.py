@@ -1,118 +1,79 @@
-"""Holding the finished file to torch, on inputs that it was not traced on."""
+"""Comparing the finished file with torch, on inputs that it was not traced on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 import numpy as np
 import torch
 from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput
 from surrogate_fields.dataset.simulation import Simulation
 from surrogate_fields.problem import PREDICTED_FRAMES
+from surrogate_runtime.agreement import TWIN_MARGIN, compare_rollouts, largest_difference, twin_of
 from surrogate_runtime.engine.sessions import cpu_session, usable_threads
 
 from .checked_stepper import CheckedStepper
-from .tracing import EXPORT_CURE, input_shapes
+from .tracing import not_exportable
 
-STEP_TOLERANCE = 1e-4  # of the field's spread
-ROLLOUT_TOLERANCE = 1e-3
+STEP_TOLERANCE = 1e-4  # of the field's standard deviation
 CHECK_TOLERANCE = 1e-2
-# Chaos and stiff cores amplify rounding, so torch is also run against itself from frames rounded otherwise.
-# The file may differ by this many times as much as that twin does.
-TWIN_MARGIN = 30
-_BLOWN_UP = 1e6
 
-Inputs: TypeAlias = dict[str, Array]
-Model: TypeAlias = Callable[[Inputs], list[Array]]
+Feed: TypeAlias = dict[str, Array]  # the file's inputs, by name and in order
 
 
 class Comparison:
-    def __init__(self, model: bytes, module: CheckedStepper, simulation: Simulation) -> None:
-        self._module, stepper = module, module.stepper
-        self._session = cpu_session(model, usable_threads(), batch=None)
-        self._spread = stepper.scaling.std.numpy().astype(np.float64)
-        self._rng = np.random.default_rng(0)
-        shapes = input_shapes(stepper)
-        start = {
-            "history": simulation.read(0, stepper.history),
-            "memory": np.zeros(shapes.get("memory", 0), np.float32),
-            "constants": simulation.constants(),
-            "parameters": simulation.parameters(),
-        }
-        self._start = {name: start[name][None] for name in shapes}
+    """An ONNX file beside the module that it was traced from. Each method raises if they disagree."""
 
-    def _file(self, inputs: Inputs) -> list[Array]:
-        return list(self._session.run(None, inputs))
+    def __init__(self, model: bytes, module: CheckedStepper, simulation: Simulation) -> None:
+        self._module, self._card = module, module.card
+        self._session = cpu_session(model, usable_threads(), batch=None)
+        start = {"history": simulation.read(0, module.card.history)} | simulation.inputs().present()
+        shapes = module.card.input_shapes.items()
+        self._start = {name: start.get(name, np.zeros(shape, np.float32))[None] for name, shape in shapes}
+
+    def _file(self, feed: Feed) -> list[Array]:
+        return list(self._session.run(None, feed))
 
     @torch.no_grad()
-    def _torch(self, inputs: Inputs) -> list[Array]:
-        return [x.numpy() for x in self._module(**{k: torch.from_numpy(v) for k, v in inputs.items()})]
+    def _torch(self, feed: Feed) -> list[Array]:
+        return [x.numpy() for x in self._module(*map(torch.from_numpy, feed.values()))]
 
-    def _rounded_otherwise(self, inputs: Inputs) -> Inputs:
-        history = inputs["history"]
-        nudges = self._rng.choice(np.array([-1, 1], np.float32), history.shape)
-        return inputs | {
-            "history": history + nudges * np.spacing(np.maximum(abs(history), self._spread, dtype="f"))
-        }
-
-    def _gap(self, frames: Array, reference: Array, before: Array) -> float:
-        """The largest difference, beside the field's spread or, where that is larger, its change."""
-        reference = reference.astype(np.float64)
-        change = np.abs(reference - before).max((-2, -1), keepdims=True)
-        return float((np.abs(frames - reference) / np.maximum(self._spread, change)).max())
+    def _twin(self, feed: Feed) -> Feed:
+        return feed | {"history": twin_of(feed["history"], self._card)}
 
     def one_step(self) -> float:
-        """On a true window, a copy shifted across the seam, one with a bump in a corner, and a flat one."""
-        inputs = {name: values.repeat(4, axis=0) for name, values in self._start.items()}
-        history = inputs["history"]
+        """The largest difference on a true window, a shifted copy, one with a corner bump, and a flat one."""
+        feed = {name: values.repeat(4, axis=0) for name, values in self._start.items()}
+        history, card, tables = feed["history"], self._card, self._module.checks.tables()
         history[1] = np.roll(history[1], (5, 3), (-2, -1))
-        history[2, :, :, :2, -2:] += self._spread.astype(np.float32)
-        history[3] = self._module.checks.centre.numpy()
-        if "memory" in inputs:
-            inputs["memory"][1:] = self._torch(inputs)[1][1:]
-        found, wanted = self._file(inputs), self._torch(inputs)
-        twin = self._torch(self._rounded_otherwise(inputs))
-        gap, rounding = (self._gap(outputs[0], wanted[0], history[:, -1:]) for outputs in (found, twin))
+        history[2, :, :, :2, -2:] += card.std.astype(np.float32)
+        history[3] = tables["centre"]
+        if "memory" in feed:
+            feed["memory"][1:] = self._torch(feed)[1][1:]
+        found, wanted, twin = self._file(feed), self._torch(feed), self._torch(self._twin(feed))
+        gap, rounding = (largest_difference(x[0], wanted[0], history[:, -1:], card) for x in (found, twin))
         _require(gap, STEP_TOLERANCE + TWIN_MARGIN * rounding, "after one step")
-        for name, ours, theirs, other in list(
-            zip(self._module.output_names, found, wanted, twin, strict=True)
-        )[1:]:
-            size = np.abs(theirs).max(0) + (
-                self._module.checks.units.abs().numpy() if name == "checks" else 1
-            )
-            gap_here, rounding = (float((np.abs(x - theirs) / size).max()) for x in (ours, other))
+        for i, name in enumerate(self._module.output_names[1:], 1):
+            size = np.abs(wanted[i]).max(0) + (np.abs(tables["units"]) if name == "checks" else 1)
+            gap_here, rounding = (float((np.abs(x[i] - wanted[i]) / size).max()) for x in (found, twin))
             _require(gap_here, CHECK_TOLERANCE + TWIN_MARGIN * rounding, f"in its output '{name}'")
         return gap
 
-    @np.errstate(all="ignore")
     def rollout(self) -> tuple[float, int]:
         """The largest difference, and over how many steps: it stops where the model itself blows up."""
-        ours, first = self._start, self._start["history"][:, -1]
-        other = self._rounded_otherwise(ours)
-        theirs = {name: np.concatenate([ours[name], other[name]]) for name in ours}
-        worst = rounding = 0.0
-        for step in range(PREDICTED_FRAMES):
-            ours, theirs = _advanced(self._file, ours), _advanced(self._torch, theirs)
-            wanted, twin = theirs["history"][:, -1]
-            if not (np.abs(np.stack([wanted, twin]) - first) / self._spread).max() < _BLOWN_UP:
-                return worst, step
-            gap, rounding = (
-                self._gap(ours["history"][0, -1], wanted, first),
-                max(rounding, self._gap(twin, wanted, first)),
-            )
-            _require(gap, ROLLOUT_TOLERANCE + TWIN_MARGIN * rounding, f"after {step + 1} steps")
-            worst = max(worst, gap)
-        return worst, PREDICTED_FRAMES
+        start, twin = self._start, self._twin(self._start)
+        ours = (frames[0] for frames in _frames(self._file, start))
+        theirs = _frames(self._torch, {name: np.concatenate([start[name], twin[name]]) for name in start})
+        found = compare_rollouts(zip(ours, theirs, strict=True), start["history"][0, -1], self._card)
+        _require(found.difference, found.allowed, f"after {found.steps} steps")
+        return found.difference, found.steps
 
 
-def _advanced(model: Model, inputs: Inputs) -> Inputs:
-    return inputs | dict(zip(("history", "memory"), model(inputs)[:-1], strict=False))
+def _frames(model: Callable[[Feed], list[Array]], feed: Feed) -> Iterator[Array]:
+    for _ in range(PREDICTED_FRAMES):
+        feed = feed | dict(zip(("history", "memory"), model(feed)[:-1], strict=False))
+        yield feed["history"][:, -1]
 
 
 def _require(gap: float, tolerance: float, where: str) -> None:
     if not gap <= tolerance:
-        raise BadInput(
-            f"The exported file differs from torch by {gap:.2g} {where}, and {tolerance:.2g} is allowed, "
-            "so it was not written.",
-            EXPORT_CURE,
-        )
+        raise not_exportable(f"it differs from torch by {gap:.2g} {where}, and {tolerance:.2g} is allowed")

@@ -2,7 +2,9 @@ from .card import ModelCard as ModelCard
 from .engine.engine import Engine as Engine
 from .engine.guarded import Frame as Frame
 from .engine.guarded import GuardedRollout as GuardedRollout
+from .guard.verdicts import CheckFailed as CheckFailed
 from .guard.verdicts import Failure as Failure
+from .guard.verdicts import Reason as Reason
 from .guard.verdicts import Verdict as Verdict
 from .results import RolloutResult as RolloutResult
 from .screening import rollout as rollout

@@ -11,13 +11,13 @@ from surrogate_common.records import read_record
 from .files.outcomes import is_summary
 from .results import RolloutResult
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 JOURNAL, DRAFT = ".outcomes", ".frames"  # of a rollout that is under way
 
 
 @dataclass(frozen=True)
-class Job:
-    """Saved beside the output, as <out>.json."""
+class RolloutRecord:
+    """What a rollout was made from, and its result. It is saved beside the output, as <out>.json."""
 
     inputs: dict[str, Any]  # another value of any of these gives other frames
     steps: int
@@ -43,11 +43,13 @@ class Job:
 
 
 def record_of(out: Path) -> Path:
+    """Where the record of these frames is kept."""
     return out.with_name(f"{out.name}.json")
 
 
-def read_job(out: Path) -> Job | None:
-    return read_record(record_of(out), Job, FORMAT_VERSION) if record_of(out).is_file() else None
+def read_job(out: Path) -> RolloutRecord | None:
+    """The record of the rollout that wrote `out`, if there is one."""
+    return read_record(record_of(out), RolloutRecord, FORMAT_VERSION) if record_of(out).is_file() else None
 
 
 class RolloutArtifact(Artifact):
@@ -59,10 +61,8 @@ class RolloutArtifact(Artifact):
         self.option = f"--{self._role}"
 
     def has_progress(self, folder: Path, listing: Listing) -> bool:
-        journal = folder / JOURNAL
-        return (journal.is_file() and journal.stat().st_size > 0) or (
-            folder == self.folder and self.path.exists()
-        )
+        journal, published = folder / JOURNAL, folder == self.folder and self.path.exists()
+        return published or (journal.is_file() and journal.stat().st_size > 0)
 
     def recognise(self) -> Listing | None:
         if (job := read_job(self._out)) is None:  # a summary's record may have gone by another name

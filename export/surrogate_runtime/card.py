@@ -8,22 +8,22 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import Unreadable
 from surrogate_common.records import parse_record, to_plain
+from surrogate_fields.inputs import input_shapes
 from surrogate_fields.problem import GIVEN_FRAMES, Problem
 from surrogate_fields.start_kinds import StartKind
 
 FORMAT_VERSION = 1
 METADATA_KEY = "surrogate"
 OPEN = 3.4e38  # a limit that every finite float32 is inside, and infinity and NaN are not
-USUAL_SIZE_MARGIN = 1.5  # a size is usual within this factor of those seen
 SKILL = 0.8  # a model with more than this share of persistence's error loses to it on some starts
 # Files from version 0.1 clamp their output half a range beyond the training data's. This is just short of it.
 _BEFORE_THE_CLAMP = 0.4
 
 Range: TypeAlias = tuple[float, float]
 # How limits follow a start that lies outside `usual`: a level's are shifted, a size's are scaled.
-Kind: TypeAlias = Literal["level", "size", "fixed"]
+CheckKind: TypeAlias = Literal["level", "size", "fixed"]
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Check:
 
     name: str
     field: str
-    kind: Kind
+    kind: CheckKind
     of_next_frame: bool = False  # it describes the frame that comes out, not the window that went in
     limits: Range = (-OPEN, OPEN)
     usual: Range = (-OPEN, OPEN)  # for a start
@@ -51,6 +51,7 @@ class Validation:
     kind: StartKind = StartKind(GIVEN_FRAMES)  # how the rollouts were started
 
     def error_at(self, steps: int) -> float | None:
+        """Of rollouts of this length; None past the validated horizon."""
         return self.error_by_length[steps - 1] if 0 < steps <= len(self.error_by_length) else None
 
     @property
@@ -61,42 +62,64 @@ class Validation:
 
     @property
     def unskilled(self) -> bool:
+        """Whether the model was little or no better than persistence."""
         return self.persistence_error is not None and self.error > SKILL * self.persistence_error
 
 
 @dataclass(frozen=True)
 class ModelCard:
+    """An exported file's metadata. Its attributes' names are the keys that are stored."""
+
     problem: Problem
     history: int
     memory_shape: tuple[int, ...] | None
     checks: tuple[Check, ...]
-    field_scales: tuple[float, ...]  # each field's typical spread in training
+    field_scales: tuple[float, ...]  # each field's standard deviation in training
     field_ranges: tuple[Range, ...] = ()
     constant_ranges: tuple[Range, ...] = ()
     parameter_ranges: tuple[Range, ...] = ()
-    misfit_limits: tuple[float, ...] = ()  # when history + 1, history + 2, ... frames are given
-    # The misfit is a share of the change, so it runs high near a steady state. Frames that change by more
-    # than `brisk_pace` of their spread are held to tighter limits.
+    # Of the one-step residual, when history + 1, history + 2, ... frames are given:
+    misfit_limits: tuple[float, ...] = ()
+    # That residual is a share of the change, so it runs high near a steady state. Frames that change by more
+    # than `brisk_pace` of their standard deviation are held to tighter limits.
     brisk_pace: float = 0.0
     brisk_misfit_limits: tuple[float, ...] = ()
     validation: Validation = Validation()  # by the paper's protocol
     starts: tuple[Validation, ...] = ()  # from each way of starting, that one included
-    fewest_frames: int = 1  # to start from, if that is more than `history`
+    fewest_frames: int = 1  # to start from; never fewer than `history`
     settings: dict[str, float] = field(default_factory=dict)  # the same in every training simulation
     fixed_constants: dict[str, str] = field(default_factory=dict)  # likewise, each by its checksum
     ignored_inputs: tuple[str, ...] = ()  # only a run from version 0.1 can have any
     made: dict[str, Any] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "fewest_frames", max(self.history, self.fewest_frames))
+
     @property
     def needed_frames(self) -> int:
-        return max(self.history, self.fewest_frames)
+        return self.fewest_frames
+
+    @property
+    def tested_frames(self) -> int:
+        """The history, and the frames after it for which the one-step residual has a limit."""
+        return self.history + len(self.misfit_limits)
+
+    @property
+    def std(self) -> Array:
+        """Each field's standard deviation in training, (field, 1, ..., 1)."""
+        return self.problem.domain.uniform(np.array(self.field_scales))
+
+    @property
+    def input_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The file's inputs in order, each without its batch axis."""
+        state = {"history": (self.history, *self.problem.frame_shape), "memory": self.memory_shape}
+        return {name: shape for name, shape in state.items() if shape} | input_shapes(self.problem).present()
 
     def validations_for(self, given: int, midway: bool) -> list[Validation]:
         """Those that a start of this many frames is, or lies between."""
         if not self.starts:  # version 0.1 measured only the paper's protocol
-            protocol = min(self.history + len(self.misfit_limits), GIVEN_FRAMES)
-            return [self.validation] * (given >= protocol and not midway)
+            return [self.validation] * (given >= min(self.tested_frames, GIVEN_FRAMES) and not midway)
         kinds = [one for one in self.starts if one.kind.midway == midway]
         fewer = [one for one in kinds if one.kind.given <= given]
         more = [one for one in kinds if one.kind.given >= given]
@@ -107,7 +130,7 @@ class ModelCard:
         return {
             METADATA_KEY: json.dumps(to_plain(self), ensure_ascii=False),
             f"{METADATA_KEY}.format_version": str(self.format_version),
-            f"{METADATA_KEY}.fewest_frames": str(self.needed_frames),
+            f"{METADATA_KEY}.fewest_frames": str(self.fewest_frames),
             f"{METADATA_KEY}.check_names": "\n".join(" ".join(c.name.split()) for c in self.checks),
             f"{METADATA_KEY}.check_low": "\n".join(str(check.limits[0]) for check in self.checks),
             f"{METADATA_KEY}.check_high": "\n".join(str(check.limits[1]) for check in self.checks),
@@ -115,8 +138,9 @@ class ModelCard:
 
 
 def read_card(metadata: Mapping[str, str], source: object) -> ModelCard:
+    """The card in an ONNX file's metadata. Errors call the file `source`."""
     if METADATA_KEY not in metadata:
-        raise BadInput(
+        raise Unreadable(
             f"{source} is an ONNX file, but not a surrogate: it has no '{METADATA_KEY}' metadata.",
             "Make one with `surrogate export --onnx`.",
         )
@@ -125,7 +149,7 @@ def read_card(metadata: Mapping[str, str], source: object) -> ModelCard:
 
 
 def _from_version_0_1(card: ModelCard) -> ModelCard:
-    """Its graph cannot be mended, so the guard is told where it clamps and what it ignores."""
+    """Its graph cannot be changed, so the guard is told where it clamps and what it ignores."""
     made = card.made
     if not made["network"]:
         return replace(card, ignored_inputs=card.problem.constants)
@@ -139,4 +163,5 @@ def _from_version_0_1(card: ModelCard) -> ModelCard:
 
 
 def constant_checksum(values: Array) -> str:
+    """Identifies a constant field by its float32 values."""
     return hashlib.sha256((np.asarray(values, np.float32) + 0).tobytes()).hexdigest()[:16]  # -0 is 0

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from surrogate_common.errors import BadInput, SurrogateError
-from surrogate_fields.errors import CheckFailed
+from surrogate_common.errors import SurrogateError
+from surrogate_fields.errors import CheckFailed, InvalidData
 
-from .files.outcomes import Outcome
-from .guard.verdicts import FINITENESS, STOPPED_CURE, UNSKILLED, Failure, Verdict
+from .files.outcomes import SimulationOutcome
+from .guard.verdicts import STOPPED_CURE, UNSKILLED, Failure, Verdict, not_finite
 
 LISTED = 20  # the summary has them all
 _SHOWN = 5
@@ -17,6 +17,8 @@ _ALIKE = 1.5  # errors within this factor are given as one, the larger
 
 @dataclass
 class RolloutResult:
+    """What `rollout` returns: how many simulations passed, why others failed, and the error to expect."""
+
     steps: int
     device: str
     expected_rmse: float | None  # None where it is unknown
@@ -40,7 +42,8 @@ class RolloutResult:
     rmse: float | None = None  # against the frames that follow the start, over those that passed
     persistence_rmse: float | None = None
 
-    def tally(self, outcomes: Iterable[Outcome]) -> None:
+    def tally(self, outcomes: Iterable[SimulationOutcome]) -> None:
+        """Count every simulation's outcome in."""
         seconds = steps = scored = rmse = persistence = 0.0
         for outcome in outcomes:
             self._count(outcome.simulation, outcome.verdict)
@@ -60,7 +63,7 @@ class RolloutResult:
             self.failed += 1
             if len(self.failures) < LISTED:
                 self.failures[simulation] = verdict.failure
-            if verdict.failure == Failure(0, FINITENESS) and len(self.not_finite) < LISTED:
+            if verdict.failure == not_finite(0) and len(self.not_finite) < LISTED:
                 self.not_finite.append(simulation)
             return
         unusual, untested = verdict.unusual, verdict.residual is None
@@ -87,6 +90,7 @@ class RolloutResult:
         return lines + [f"Wrote {path}" for path in (self.out, self.summary) if path]
 
     def warnings(self) -> list[str]:
+        """The first few notices, in words."""
         lines, named = [], {n: [x for x in found if x != UNSKILLED] for n, found in self.notices.items()}
         if any(UNSKILLED in found for found in self.notices.values()):
             lines.append(f"Notice: {UNSKILLED}. Train it for longer.")
@@ -102,9 +106,9 @@ class RolloutResult:
     def error(self) -> SurrogateError | None:
         """What a command should end with."""
         if self.not_finite:
-            return BadInput(
+            return InvalidData(
                 f"The start of simulation {', '.join(map(str, self.not_finite))} holds NaN or infinity.",
-                "Mend or remove those starts. Any others were rolled out.",
+                "Correct or remove those starts. Any others were rolled out.",
             )
         if not self.failed:
             return None

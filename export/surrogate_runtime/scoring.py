@@ -1,49 +1,58 @@
 """RMSE against the frames that follow a start, gathered as the rollout goes."""
 
+from collections.abc import Callable
+
 import numpy as np
 from surrogate_common.arrays import Array
-from surrogate_fields.problem import GIVEN_FRAMES
 from surrogate_fields.scores import half_range, squared_errors
-
-from .files.starts import Starts
 
 _BLOCK_VALUES = 2**18
 
 
 class RunningScore:
-    """One simulation's score as `evaluate` gives it, holding only a block of frames at a time."""
+    """One simulation's errors as `evaluate` gives them, holding only a block of frames at a time.
 
-    def __init__(self, starts: Starts, simulation: int, after: int, steps: int) -> None:
-        self._starts, self._simulation, self._after = starts, simulation, after
-        self._steps = min(steps, starts.lengths[simulation] - 1 - after)
-        given = starts.read(simulation, max(after + 1 - GIVEN_FRAMES, 0), after + 1)
-        self._held, self._extremes = given[-1], _extremes(given)
-        self._squares = np.zeros((2, len(self._held)))  # of the model and of persistence, by field
+    Args:
+        given: the true frames before the predicted ones, (time, field, *grid). They count towards the range.
+        read: the simulation's frames from one index up to another.
+        following: the indices of the frames that are predicted.
+    """
+
+    def __init__(self, given: Array, read: Callable[[int, int], Array], following: range) -> None:
+        self._read, self._left = read, following
+        self._persisted, self._extremes = given[-1].copy(), frame_extremes(given)
+        self._squares: list[Array] = []  # of the model and of persistence, each block's (2, time, field)
         self._waiting: list[Array] = []
-        self._scored = 0
 
     def add(self, frame: Array) -> None:
-        if self._scored == self._steps:
+        """Take in the next predicted frame, (field, *grid). Those past the truth's end are ignored."""
+        if not self._left:
             return
         self._waiting.append(frame)
         count = len(self._waiting)
-        if count * frame.size >= _BLOCK_VALUES or self._scored + count == self._steps:
-            first = self._after + 1 + self._scored
-            truth = self._starts.read(self._simulation, first, first + count)
-            for row, predicted in enumerate((np.stack(self._waiting), self._held)):
-                self._squares[row] += squared_errors(predicted, truth, np.ones(1)).sum(axis=0)
-            self._extremes = _extremes(np.concatenate([self._extremes, _extremes(truth)]))
-            self._scored += count
+        if count * frame.size >= _BLOCK_VALUES or count == len(self._left):
+            truth, self._left = self._read(self._left[0], self._left[0] + count), self._left[count:]
+            predictions = np.stack(self._waiting), self._persisted
+            self._squares.append(np.stack([squared_errors(one, truth, np.ones(1)) for one in predictions]))
+            self._extremes = frame_extremes(np.concatenate([self._extremes, frame_extremes(truth)]))
             self._waiting.clear()
+
+    def squared_errors(self) -> Array:
+        """The model's and persistence's, (2, step), in units of half the range; infinite if missing."""
+        while self._left:
+            self.add(np.full_like(self._persisted, np.nan))
+        by_step: Array = (np.concatenate(self._squares, 1) / half_range(self._extremes) ** 2).mean(-1)
+        return by_step
 
     def rmse(self) -> tuple[float, float] | tuple[None, None]:
         """The model's and persistence's, if every frame that has a truth arrived."""
-        if not self._steps or self._scored < self._steps or not np.isfinite(self._squares).all():
+        if self._left or not self._squares:
             return None, None
-        model, persistence = np.sqrt((self._squares / half_range(self._extremes) ** 2).mean(1) / self._steps)
-        return float(model), float(persistence)
+        model, persistence = np.sqrt(self.squared_errors().mean(1)).tolist()
+        return (model, persistence) if np.isfinite(model + persistence) else (None, None)
 
 
-def _extremes(frames: Array) -> Array:
-    """Two one-cell frames with the same range as these."""
-    return np.concatenate([extreme(frames, axis=(0, 2, 3), keepdims=True) for extreme in (np.min, np.max)])
+def frame_extremes(frames: Array) -> Array:
+    """Two one-cell frames, (2, field, 1, ..., 1), with the same range as these."""
+    axes = (0, *range(2, frames.ndim))
+    return np.concatenate([frames.min(axes, keepdims=True), frames.max(axes, keepdims=True)])

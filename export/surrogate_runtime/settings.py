@@ -1,8 +1,10 @@
+"""The options of a rollout."""
+
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import InvalidOption
 from surrogate_common.options import option, require_at_least
 from surrogate_fields.problem import PREDICTED_FRAMES
 
@@ -11,6 +13,8 @@ Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 
 @dataclass(frozen=True)
 class RolloutSettings:
+    """The options of `rollout`. Each one's help says what it does."""
+
     steps: int = option(PREDICTED_FRAMES, "How many frames to predict.")
     after: int | None = option(
         None,
@@ -37,8 +41,8 @@ class RolloutSettings:
     def __post_init__(self) -> None:
         require_at_least(self, steps=1, after=0, every=1, batch=1, threads=1)
         if self.keep not in ("all", "last", "none"):
-            raise BadInput(f"--keep cannot be {self.keep}.", "Choose from: all, last, none.")
+            raise InvalidOption(f"--keep cannot be {self.keep}.", "Choose from: all, last, none.")
         if self.every > self.steps:
-            raise BadInput(
+            raise InvalidOption(
                 f"--every {self.every} would keep none of {self.steps} steps.", "Make it at most --steps."
             )

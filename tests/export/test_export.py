@@ -14,7 +14,7 @@ from surrogate_models import evaluate, load_run, train
 from surrogate_runtime import Engine, rollout
 from surrogate_runtime.engine import sessions
 from surrogate_runtime.engine.cuda_check import compare_devices
-from surrogate_runtime.guard.verdicts import MISFIT
+from surrogate_runtime.guard.verdicts import Reason
 from toys import drifting_heat, write_dataset
 
 
@@ -61,7 +61,7 @@ def test_checks_are_in_physical_units(exported):
         "tracked quantity (integral of u)": tracked_quantity(frames, run.problem)[-1],
         "minimum of u": last.min(),
         "maximum of u": last.max(),
-        "spread of u": last.std(),
+        "standard deviation of u": last.std(),
         "increment of u": np.sqrt(np.mean((last - before) ** 2)) / last.std(),
     }
     assert {name: found[name] for name in wanted} == pytest.approx(wanted, rel=1e-3)
@@ -75,7 +75,7 @@ def test_another_time_step_noise_and_a_broken_law_fail_at_once(huge):
         size=frames[:7].shape
     )
     for given in (frames[:19:3], frames[6::-1], noisy):
-        assert start_of(engine, simulation, given).verdicts[0].failure.check == MISFIT
+        assert start_of(engine, simulation, given).verdicts[0].failure.reason is Reason.RESIDUAL
     leaking = frames[:3] + np.array([0, 0, 1e15])[:, None, None, None]
     assert start_of(engine, simulation, leaking).verdicts[0].failure.check == "conservation error of u"
 

@@ -5,9 +5,8 @@ import onnx
 import onnxruntime
 import pytest
 import torch
-from surrogate_export import tracing
 from surrogate_export.checked_stepper import CheckedStepper
-from surrogate_export.tracing import input_shapes, trace
+from surrogate_export.tracing import trace
 from surrogate_fields import BadInput
 from surrogate_fields.problem import Problem, Tracked
 from surrogate_fields.scores import tracked_quantity
@@ -45,6 +44,11 @@ class Branching(Circular):
         return x[:, :1] if x.sum() > 0 else -x[:, :1]
 
 
+class Fourier(Circular):
+    def forward(self, x):
+        return torch.fft.irfft2(torch.fft.rfft2(super().forward(x)))
+
+
 def checked(model, **plan):
     torch.manual_seed(0)
     name = model if isinstance(model, str) else register(model)
@@ -77,18 +81,17 @@ def test_default_models_use_only_operators_that_cuda_has(exported, tmp_path):
         ("kan-unet", {}),
     ],
 )
-def test_other_networks_agree_with_torch_in_operators_that_cuda_has(model, plan, tmp_path, monkeypatch):
-    monkeypatch.delattr(tracing, "_by_torch_export")  # the quick way must do
+def test_other_networks_agree_with_torch_in_operators_that_cuda_has(model, plan, tmp_path):
     module = checked(model, **plan)
     graph = trace(module).SerializeToString()
     assert operators_once_the_batch_is_known(graph, tmp_path) <= CUDA_OPERATORS
-    inputs = {name: torch.rand(3, *shape) + 0.5 for name, shape in input_shapes(module.stepper).items()}
+    inputs = {name: torch.rand(3, *shape) + 0.5 for name, shape in module.card.input_shapes.items()}
     opened = [sessions.cpu_session(graph, 1, 3)]
     if not sessions.missing_for_cuda():
         opened.append(sessions.cuda_session(graph, 3, graphs=False))
     with torch.no_grad():
-        single = module(**inputs)
-        double = module.double()(**{name: values.double() for name, values in inputs.items()})
+        single = module(*inputs.values())
+        double = module.double()(*(values.double() for values in inputs.values()))
     for session in opened:
         found = session.run(None, {name: values.numpy() for name, values in inputs.items()})
         for ours, theirs, exact in zip(found, single, double, strict=True):
@@ -96,10 +99,9 @@ def test_other_networks_agree_with_torch_in_operators_that_cuda_has(model, plan,
             np.testing.assert_allclose(ours, exact, rtol=1e-3, atol=1e-4 + 10 * rounding)
 
 
-def test_what_the_tracer_cannot_do_goes_through_torch_export(monkeypatch):
-    monkeypatch.setattr(tracing, "_by_tracer", lambda *_: 1 / 0)
+def test_circular_padding_is_made_standard_and_tiny_constants_are_kept():
     module, history = checked(Circular, scaling="amplitude"), torch.rand(3, 2, 1, 16, 24)
-    history[0] = 0  # the exporter's optimiser would drop the 1e-20 that keeps this finite
+    history[0] = 0  # only a 1e-20 in the graph keeps this finite
     graph = trace(module)
     assert "Pad" not in {node.op_type for node in graph.graph.node}
     assert b".py" not in graph.SerializeToString()
@@ -119,9 +121,11 @@ def test_inputs_that_the_model_ignores_stay_in_the_contract():
     ]
 
 
-def test_a_network_that_cannot_be_exported_says_why():
-    with pytest.raises(BadInput, match=r"cannot be exported to ONNX: .*data-dependent.* no branch"):
-        trace(checked(Branching))
+@pytest.mark.parametrize(("model", "why"), [(Branching, "reads a tensor's values"), (Fourier, "fft_rfft2")])
+def test_a_network_that_cannot_be_exported_says_why_and_prints_nothing(model, why, capfd):
+    with pytest.raises(BadInput, match=f"cannot be exported to ONNX: .*{why}.* no branch"):
+        trace(checked(model))
+    assert capfd.readouterr() == ("", "")
 
 
 def test_spectral_checks_know_a_smooth_field_from_a_checkerboard():
@@ -132,7 +136,15 @@ def test_spectral_checks_know_a_smooth_field_from_a_checkerboard():
     board = (-1.0) ** np.add.outer(np.arange(16), np.arange(24))
     frames = np.stack([smooth, board])[:, None]
     checks = module(torch.tensor(frames[:, None], dtype=torch.float32))[-1].numpy()
-    found = {column.statistic: values for column, values in zip(module.checks.columns, checks.T, strict=True)}
-    assert found["kinetic-energy"] == pytest.approx(tracked_quantity(frames, FLOW), rel=1e-4)
-    assert found["small-scale share"] == pytest.approx([0, 1], abs=1e-4)
-    assert found["roughness"][1] == pytest.approx(2**0.5, rel=1e-4)
+    found = {check.name: values for check, values in zip(module.card.checks, checks.T, strict=True)}
+    assert found["tracked quantity (energy)"] == pytest.approx(tracked_quantity(frames, FLOW), rel=1e-4)
+    assert found["small-scale share of w"] == pytest.approx([0, 1], abs=1e-4)
+    assert found["roughness of w"][1] == pytest.approx(2**0.5, rel=1e-4)
+
+
+def test_numpy_computes_the_same_checks_as_torch():
+    module, history = checked(Circular), torch.rand(3, 2, 1, 16, 24)
+    with torch.no_grad():
+        step, wanted = module.stepper(history), module(history)[-1]
+    arrays = (x.numpy() for x in (history, step.next_history, step.correction))
+    np.testing.assert_allclose(module.checks.compute(np, module.checks.tables(), *arrays), wanted, rtol=1e-3)

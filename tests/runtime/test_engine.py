@@ -4,12 +4,12 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from surrogate_fields import BadInput, CheckFailed
-from surrogate_runtime import Engine, Failure
+from surrogate_fields import BadInput
+from surrogate_runtime import CheckFailed, Engine, Failure, Reason
 from surrogate_runtime.card import Check, Validation
 from surrogate_runtime.engine import sessions
 from surrogate_runtime.engine.cuda_check import SQUARE, compare_devices, cuda_obstacle
-from surrogate_runtime.guard.verdicts import MISFIT, UNSKILLED
+from surrogate_runtime.guard.verdicts import UNSKILLED, not_finite
 
 NO_GPU = sessions.missing_for_cuda() is not None
 
@@ -94,7 +94,7 @@ def test_memory_is_primed_on_earlier_frames_and_a_correction_belongs_to_the_fram
 def test_given_frames_that_follow_other_dynamics_fail_though_the_rollout_would_pass(counter, counting):
     engine, twice_as_fast = Engine(counter(), "cpu"), 2 * counting()
     failure = engine.start(twice_as_fast).verdicts[0].failure
-    assert (failure.step, failure.check, failure.value) == (0, MISFIT, pytest.approx(0.5))
+    assert (failure.step, failure.reason, failure.value) == (0, Reason.RESIDUAL, pytest.approx(0.5))
     untested = engine.start(twice_as_fast[:, 1:]).verdicts[0]
     assert (untested.failure, untested.residual) == (None, None)
 
@@ -104,18 +104,21 @@ def test_faint_noise_is_a_notice_and_a_smooth_error_of_its_size_is_a_failure(cou
     given[0, -1] += 0.3 * np.random.default_rng(0).normal(size=(16, 24))
     given[1, -1] += 0.3
     noisy, biased = Engine(counter(), "cpu").start(given).verdicts
-    assert (noisy.failure, [notice.check for notice in noisy.notices]) == (None, ["misfit due to noise"])
-    assert biased.failure.check == MISFIT
+    assert (noisy.failure, [notice.check for notice in noisy.notices]) == (
+        None,
+        ["one-step residual due to noise"],
+    )
+    assert biased.failure.reason is Reason.RESIDUAL
 
 
-def test_frames_that_change_slowly_are_allowed_a_larger_misfit_with_a_notice(counter, counting):
+def test_frames_that_change_slowly_are_allowed_a_larger_residual_with_a_notice(counter, counting):
     engine = Engine(counter(misfit_limits=(5.0,), brisk_misfit_limits=(0.1,), brisk_pace=0.2), "cpu")
     wave = np.sin(np.arange(24) * np.pi / 12)
     brisk, slow = engine.start(np.concatenate([2 * counting() + size * wave for size in (4, 40)])).verdicts
-    assert (brisk.failure.check, brisk.failure.limit) == (MISFIT, 0.1)
+    assert (brisk.failure.reason, brisk.failure.limit) == (Reason.RESIDUAL, 0.1)
     assert (slow.failure, [notice.check for notice in slow.notices]) == (
         None,
-        ["misfit to frames that change slowly"],
+        ["one-step residual of frames that change slowly"],
     )
 
 
@@ -163,7 +166,7 @@ def test_values_that_are_not_finite_pass_no_check(counter, counting, value):
     given = counting([0, 0])
     given[1, 1, 0, 3, 3] = value
     rollout = Engine(counter(), "cpu").start(given)
-    assert [verdict.failure for verdict in rollout.verdicts] == [None, Failure(0, "finiteness")]
+    assert [verdict.failure for verdict in rollout.verdicts] == [None, not_finite(0)]
 
 
 def test_files_that_are_not_ours_are_refused_by_name(counter, tmp_path):

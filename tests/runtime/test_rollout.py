@@ -205,7 +205,7 @@ def test_exit_statuses(counter, counting, tmp_path):
     status, result = run(saved(counting([0, 24])), "--steps", "9")
     assert (status, result["failures"]) == (
         3,
-        {"1": {"step": 5, "check": "mean of u", "value": 31, "limit": 30}},
+        {"1": {"step": 5, "check": "mean of u", "value": 31, "limit": 30, "reason": "out of range"}},
     )
     status, result = run(saved(counting([0, np.nan])), "--steps", "1")
     assert (status, result["error"]["cause"]) == (2, "The start of simulation 1 holds NaN or infinity.")

@@ -1,24 +1,22 @@
 """Whether CUDA really works for onnxruntime here, and whether it gives the CPU's rollout."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from surrogate_common.arrays import Array
+from surrogate_fields.inputs import Inputs
+from surrogate_fields.problem import PREDICTED_FRAMES
 
+from ..agreement import Agreement, compare_rollouts, twin_of
 from ..card import ModelCard, Range
 from . import sessions
 from .ring import Ring
 from .sessions import SQUARE
 
-COMPARED_STEPS = 100
-TOLERANCE = 1e-3  # of a field's spread
-TWIN_MARGIN = 30  # times the difference that rounding the start otherwise makes on the CPU itself
-_BLOWN_UP = 1e6
-
 
 def cuda_obstacle() -> tuple[str, str] | None:
-    """The cause and the cure, unless a convolution on the GPU gives the right answer."""
+    """The cause and the cure, unless a convolution on the GPU gives the right result."""
     if missing := sessions.missing_for_cuda():
         return missing
     try:
@@ -35,13 +33,6 @@ def cuda_obstacle() -> tuple[str, str] | None:
     return None if square.item() == 9 else ("the GPU gave a wrong answer", "Check the driver and the card.")
 
 
-@dataclass(frozen=True)
-class Agreement:
-    steps: int
-    difference: float  # the largest in any cell, as a share of the field's spread
-    reproduces: bool
-
-
 def _middle(ranges: tuple[Range, ...]) -> Array:
     return np.array([(low + high) / 2 for low, high in ranges], np.float32)
 
@@ -54,32 +45,20 @@ def _wavy_start(card: ModelCard) -> Array:
     return np.repeat(frame[None], card.history, axis=0).astype(np.float32)
 
 
-@np.errstate(all="ignore")
 def compare_devices(path: Path, card: ModelCard) -> Agreement:
     """Roll a made-up start out on both devices, unguarded, for as long as it stays bounded on the CPU."""
     model, start = path.read_bytes(), _wavy_start(card)
-    nudges = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), start.shape)
-    starts = np.stack([start, start + nudges * np.spacing(start)])
-    fixed = {
-        "constants": _middle(card.constant_ranges)[:, None, None],
-        "parameters": _middle(card.parameter_ranges),
-    }
-    rings = [
-        Ring(sessions.cpu_session(model, sessions.usable_threads()), card, "cpu", 2),
-        Ring(sessions.cuda_session(model, 2), card, "cuda", 2),
-    ]
-    for ring in rings:
-        ring.reset(fixed)
-        ring.load(starts)
-    scales, worst, rounding = np.array(card.field_scales)[:, None, None], 0.0, 0.0
-    for step in range(1, COMPARED_STEPS + 1):
-        for ring in rings:
+    inputs = Inputs(
+        card.problem.domain.uniform(_middle(card.constant_ranges)), _middle(card.parameter_ranges)
+    )
+
+    def frames(ring: Ring) -> Iterator[Array]:
+        ring.reset(inputs)
+        ring.load(np.stack([start, twin_of(start, card)]))
+        for step in range(1, PREDICTED_FRAMES + 1):
             ring.advance(1)
-        (cpu, twin), (gpu, _) = (ring.frame(step) / scales for ring in rings)
-        if not np.abs(cpu - start[-1] / scales).max() < _BLOWN_UP:
-            return Agreement(step - 1, worst, step > 1)
-        gap, rounding = float(np.abs(gpu - cpu).max()), max(rounding, float(np.abs(twin - cpu).max()))
-        if not gap <= TOLERANCE + TWIN_MARGIN * rounding:
-            return Agreement(step, gap, False)
-        worst = max(worst, gap)
-    return Agreement(COMPARED_STEPS, worst, True)
+            yield ring.frame(step)
+
+    cpu = frames(Ring(sessions.cpu_session(model, sessions.usable_threads()), card, "cpu", 2))
+    gpu = frames(Ring(sessions.cuda_session(model, 2), card, "cuda", 2))
+    return compare_rollouts(zip((both[0] for both in gpu), cpu, strict=True), start[-1], card)

@@ -1,4 +1,4 @@
-"""Stepping through a ring of preallocated states.
+"""Stepping through a ring buffer of preallocated states.
 
 Each slot has its own binding, and on CUDA its own captured graph, which reads that slot and writes the next.
 So nothing is allocated, rebound or copied between steps; a block of steps can be judged after it has run,
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from surrogate_common.arrays import Array
+from surrogate_fields.inputs import Inputs
 
 from ..card import ModelCard
 
@@ -48,23 +49,15 @@ class Ring:
     """`batch` simulations, in lanes of the session's batch size that `workers` threads share out."""
 
     def __init__(self, session: Any, card: ModelCard, device: str, batch: int, workers: int = 1) -> None:
-        problem, self._session, self.batch = card.problem, session, batch
-        window = (batch, card.history, len(problem.fields), *problem.grid)
-        self.block = min(max(_BLOCK_BYTES[device] // (4 * math.prod(window)), 1), LONGEST_BLOCK)
+        self._session, self.card, self.batch = session, card, batch
+        shapes = {name: (batch, *shape) for name, shape in card.input_shapes.items()}
+        self.block = min(max(_BLOCK_BYTES[device] // (4 * math.prod(shapes["history"])), 1), LONGEST_BLOCK)
         self._slots = self.block + 1  # a block, and the unchecked frame after it
         self.position = 0  # of the window that goes in next
 
-        shapes = {"history": window, "memory": card.memory_shape and (batch, *card.memory_shape)}
-        self._states = {
-            name: [_Buffer(shape, device) for _ in range(self._slots)]
-            for name, shape in shapes.items()
-            if shape
-        }
-        shapes = {
-            "constants": (batch, len(problem.constants), *problem.grid),
-            "parameters": (batch, len(problem.parameters)),
-        }
-        self._fixed = {name: _Buffer(shape, device) for name, shape in shapes.items() if shape and shape[1]}
+        states = {name: shapes.pop(name) for name in list(shapes) if name in ("history", "memory")}
+        self._states = {name: [_Buffer(s, device) for _ in range(self._slots)] for name, s in states.items()}
+        self._inputs = {name: _Buffer(shape, device) for name, shape in shapes.items()}
         self._checks = _Buffer((self._slots * batch, len(card.checks)), device)
 
         width = session.get_inputs()[0].shape[0]
@@ -80,23 +73,23 @@ class Ring:
         for name, buffers in self._states.items():
             binding.bind_input(name, *buffers[slot].rows(first, width))
             binding.bind_output(f"next_{name}", *buffers[(slot + 1) % self._slots].rows(first, width))
-        for name, buffer in self._fixed.items():
+        for name, buffer in self._inputs.items():
             binding.bind_input(name, *buffer.rows(first, width))
         binding.bind_output("checks", *self._checks.rows(slot * self.batch + first, width))
         if self._checks.device == "cuda":
             options.add_run_config_entry("gpu_graph_id", str(slot + 1))
         return binding, options
 
-    def capture(self, card: ModelCard) -> None:
+    def capture(self) -> None:
         """Capture every slot's CUDA graph, then see that each replays as it first ran.
 
-        In some versions of onnxruntime, capturing one graph spoils the Concat nodes of those before it.
+        In some versions of onnxruntime, capturing one graph corrupts the Concat nodes of those before it.
         """
-        scales = np.array(card.field_scales, np.float32)[:, None, None]
+        scales = self.card.std.astype(np.float32)
         noise = np.random.default_rng(0).random(self._states["history"][0].shape[2:], np.float32) * scales
         laps: list[list[Array]] = []
         for _ in range(2):
-            self.reset({name: np.zeros((), np.float32) for name in self._fixed})
+            self.reset(Inputs(**dict.fromkeys(self._inputs, np.zeros(()))))
             laps.append([])
             for slot in range(self._slots):
                 self.load(np.roll(noise, slot))
@@ -105,13 +98,13 @@ class Ring:
         if not np.allclose(laps[0], laps[1], rtol=1e-3, atol=1e-3, equal_nan=True):
             raise RuntimeError("its CUDA graphs do not replay as they were captured; upgrade it")
 
-    def reset(self, fixed: dict[str, Array]) -> None:
+    def reset(self, inputs: Inputs[Array]) -> None:
         """Clear the memory, and set the inputs that stay the same at every step."""
         self.position = 0
         if "memory" in self._states:
             self._states["memory"][0].write(0.0)
-        for name, buffer in self._fixed.items():
-            buffer.write(fixed[name])
+        for name, buffer in self._inputs.items():
+            buffer.write(getattr(inputs, name))
 
     def load(self, window: Array) -> None:
         """Replace the window that goes in next, keeping the memory."""
@@ -136,6 +129,6 @@ class Ring:
         return checks
 
     def frame(self, position: int) -> Array:
-        """A copy of a recent window's newest frame, as (batch, field, x, y)."""
+        """A copy of a recent window's newest frame, as (batch, field, *grid)."""
         newest: Array = self._states["history"][position % self._slots].read()[:, -1].copy()
         return newest

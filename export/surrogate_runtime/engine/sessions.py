@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 import onnxruntime
-from surrogate_common.errors import SurrogateError
+from surrogate_common.errors import Unavailable
 
 _FATAL_ONLY = 4  # failures reach us as exceptions, so the log would only repeat them
 _CUDA = "CUDAExecutionProvider"
@@ -23,7 +23,7 @@ SQUARE = bytes.fromhex(
 )
 
 
-class CudaProviderError(SurrogateError):
+class CudaProviderError(Unavailable):
     """onnxruntime's CUDA provider cannot load, whatever the model."""
 
 

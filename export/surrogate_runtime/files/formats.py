@@ -10,6 +10,7 @@ from surrogate_common.arrays import Array
 from surrogate_common.storage import committed, require_space
 from surrogate_fields.colours import ColourScale, palette
 from surrogate_fields.dataset.simulation_writer import Trajectory, create_field, describe_file
+from surrogate_fields.inputs import Inputs
 from surrogate_fields.problem import Problem
 
 from .inputs import Lookup
@@ -22,14 +23,16 @@ _GAP = 4
 
 
 @dataclass(frozen=True)
-class Kept:
+class KeptFrames:
+    """What a writer is given."""
+
     store: FrameStore
     times: Array  # of each frame, counted from the last given one
     problem: Problem
-    conditions: dict[str, Lookup]
+    inputs: Inputs[Lookup]
 
 
-def _write_npy(path: Path, kept: Kept) -> None:
+def _write_npy(path: Path, kept: KeptFrames) -> None:
     store, length = kept.store, len(kept.times)
     if length == store.length:
         store.sync()
@@ -43,10 +46,10 @@ def _write_npy(path: Path, kept: Kept) -> None:
                 file.writelines(block.data for block in store.blocks(simulation, length))
 
 
-def _write_hdf5(path: Path, kept: Kept) -> None:
+def _write_hdf5(path: Path, kept: KeptFrames) -> None:
     """One file of a dataset's layout, with a trajectory for each simulation."""
     store, problem, length = kept.store, kept.problem, len(kept.times)
-    count, names = store.simulations, problem.parameters
+    count, names, lookups = store.simulations, problem.parameters, kept.inputs.present()
     require_space(path.parent, store.path.stat().st_size)
     with committed(path) as draft, h5py.File(draft, "w") as file:
         describe_file(file, problem, Trajectory(length, (), parameters=dict.fromkeys(names, 0.0)))
@@ -62,14 +65,14 @@ def _write_hdf5(path: Path, kept: Kept) -> None:
                     array[simulation, time : time + len(block)] = block[:, channel]
                 time += len(block)
             for channel, array in enumerate(constants):
-                array[simulation] = kept.conditions["constants"](simulation)[channel]
+                array[simulation] = lookups["constants"](simulation)[channel]
         for column, name in enumerate(names):
             del file["scalars"][name]
-            file["scalars"][name] = [kept.conditions["parameters"](row)[column] for row in range(count)]
+            file["scalars"][name] = [lookups["parameters"](row)[column] for row in range(count)]
             file["scalars"][name].attrs.update(sample_varying=True, time_varying=False)
 
 
-def _write_gif(path: Path, kept: Kept) -> None:
+def _write_gif(path: Path, kept: KeptFrames) -> None:
     """Simulations side by side and fields one above another, each on its own scale for the whole time."""
     from PIL import Image
 
@@ -97,7 +100,7 @@ def _write_gif(path: Path, kept: Kept) -> None:
         )
 
 
-WRITERS: dict[str, Callable[[Path, Kept], None]] = {
+WRITERS: dict[str, Callable[[Path, KeptFrames], None]] = {
     ".npy": _write_npy,
     ".h5": _write_hdf5,
     ".hdf5": _write_hdf5,

@@ -7,39 +7,31 @@ from typing import TypeAlias
 
 import numpy as np
 from surrogate_common.arrays import Array
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import InvalidOption
 from surrogate_fields.dataset.simulation import components, reading_hdf5
-from surrogate_fields.problem import Problem
+from surrogate_fields.errors import Incompatible
+from surrogate_fields.inputs import Inputs, input_names
 from surrogate_fields.tables import Table, is_label_heading, read_parameters, read_table
 
 from ..card import ModelCard
-from ..guard.verdicts import Failure
+from ..guard.start import SAME_SETTING
 from ..settings import RolloutSettings
 from .starts import HDF5_SUFFIXES, Starts, load_array, open_starts, require_grid
-
-SAME_SETTING = 1e-5  # relative
 
 Lookup: TypeAlias = Callable[[int], Array]  # by simulation
 
 
-def open_conditions(starts: Starts, settings: RolloutSettings, card: ModelCard) -> dict[str, Lookup]:
-    """By the name of the model's input, for those that it has."""
-    conditions, problem = {}, card.problem
-    if settings.parameters and problem.parameters:
-        table = read_table(settings.parameters)
-        _require_all_used(table, settings.parameters, card)
-        _require_in_order(table, settings.parameters)
-    for kind, names, path, read in (
-        ("constants", problem.constants, settings.constants, _read_constants),
-        ("parameters", problem.parameters, settings.parameters, _read_parameters),
-    ):
-        if path and not names:
-            raise BadInput(f"This model takes no {kind}.", f"Leave out --{kind}.")
+def open_inputs(starts: Starts, settings: RolloutSettings, card: ModelCard) -> Inputs[Lookup]:
+    """For each input that the model takes, a function from a start's number to its values."""
+    lookups, names = {}, input_names(card.problem).present()
+    for kind, read in {"constants": _read_constants, "parameters": _read_parameters}.items():
+        if (path := getattr(settings, kind)) and kind not in names:
+            raise InvalidOption(f"This model takes no {kind}.", f"Leave out --{kind}.")
         if path:
-            conditions[kind] = _one_or_each(*read(path, problem), path, starts)
-        elif names:
-            conditions[kind] = _stored(starts, kind, names)
-    return conditions
+            lookups[kind] = _one_or_each(*read(path, card), path, starts)
+        elif kind in names:
+            lookups[kind] = _stored(starts, kind, names[kind])
+    return Inputs(**lookups)
 
 
 def _require_all_used(table: Table, path: Path, card: ModelCard) -> None:
@@ -52,7 +44,7 @@ def _require_all_used(table: Table, path: Path, card: ModelCard) -> None:
             continue
         if key not in trained or not np.allclose(values, trained[key], SAME_SETTING, 0):
             fixed = f", and was trained with {name} = {trained[key]:g}" if key in trained else ""
-            raise BadInput(
+            raise Incompatible(
                 f"{path} has a column '{name}', which would be ignored: the model takes only "
                 f"{', '.join(card.problem.parameters)}{fixed}.",
                 "Remove the column, or train on simulations in which it varies.",
@@ -70,25 +62,15 @@ def _require_in_order(table: Table, path: Path) -> None:
     astray = {h: c for h, c in counters.items() if tuple(str(int(cell)) for cell in c) not in numberings}
     if count > 1 and (unmatched := astray if counters else labels):
         heading, column = next(iter(unmatched.items()))
-        raise BadInput(
+        raise Incompatible(
             f"The labels under '{heading}' in {path}, such as '{column[-1]}', match no start.",
             "Number the rows from 0 under 'sim' or, if they are in the starts' order, head it 'notes'.",
         )
 
 
-def other_settings(starts: Starts, simulation: int, card: ModelCard) -> list[Failure]:
-    """Notices of the settings stored with a start that no training simulation had."""
-    stored = starts.simulations[simulation].settings() if starts.simulations and card.settings else {}
-    return [
-        Failure(0, f"the setting {name} is {stored[name]:g}, and was {value:g} in training")
-        for name, value in card.settings.items()
-        if not np.isclose(stored.get(name, value), value, SAME_SETTING, 0)
-    ]
-
-
 def _one_or_each(count: int, lookup: Lookup, path: Path, starts: Starts) -> Lookup:
     if count not in (1, len(starts.lengths)):
-        raise BadInput(
+        raise Incompatible(
             f"{path} is for {count} simulations, and {starts.name} has {len(starts.lengths)}.",
             "Give values for each simulation, or one set for all.",
         )
@@ -102,15 +84,15 @@ def _stored(starts: Starts, kind: str, names: tuple[str, ...]) -> Lookup:
             held = components(file) if kind == "constants" else file["scalars"]
             missing = [name for name in names if name not in held]
     if missing:
-        raise BadInput(
+        raise Incompatible(
             f"This model needs the {kind} {', '.join(missing)}, which {starts.name} does not hold.",
             f"Give them with --{kind}.",
         )
     return lambda simulation: getattr(simulations[simulation], kind)()
 
 
-def _read_constants(path: Path, problem: Problem) -> tuple[int, Lookup]:
-    names = problem.constants
+def _read_constants(path: Path, card: ModelCard) -> tuple[int, Lookup]:
+    problem, names = card.problem, card.problem.constants
     if path.suffix.lower() in HDF5_SUFFIXES:
         only = replace(problem, fields=names, constants=(), tracked=None, bounds=())
         stored = open_starts(path, only, steady=True)
@@ -118,7 +100,7 @@ def _read_constants(path: Path, problem: Problem) -> tuple[int, Lookup]:
     shape = load_array(path).shape
     require_grid(path, shape[-2:], problem)
     if len(shape) > 4 or not (shape[-3:-2] == (len(names),) or (len(names) == 1 and len(shape) < 4)):
-        raise BadInput(
+        raise Incompatible(
             f"{path} has the shape {shape}, and the model's constants are {', '.join(names)}.",
             f"Save it as (sim, {len(names)}, x, y), or ({len(names)}, x, y) for all simulations.",
         )
@@ -129,6 +111,9 @@ def _read_constants(path: Path, problem: Problem) -> tuple[int, Lookup]:
     return len(every()), lambda simulation: np.array(every()[simulation], np.float32)
 
 
-def _read_parameters(path: Path, problem: Problem) -> tuple[int, Lookup]:
-    table = read_parameters(path, problem.parameters)
-    return len(table), lambda simulation: table[simulation]
+def _read_parameters(path: Path, card: ModelCard) -> tuple[int, Lookup]:
+    table = read_table(path)
+    _require_all_used(table, path, card)
+    _require_in_order(table, path)
+    values = read_parameters(path, card.problem.parameters)
+    return len(values), lambda simulation: values[simulation]

@@ -16,7 +16,9 @@ _COLUMNS = ("simulation", "verdict", "first_bad_step", "check", "value", "limit"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SimulationOutcome:
+    """One line of the journal."""
+
     simulation: int
     verdict: Verdict
     good_steps: int
@@ -39,26 +41,28 @@ class Journal:
                     self.count, size = self.count + 1, size + len(line)
             file.truncate(size)
 
-    def add(self, outcomes: list[Outcome]) -> None:
+    def add(self, outcomes: list[SimulationOutcome]) -> None:
+        """Append a batch's outcomes, durably."""
         with self.path.open("ab") as file:
             file.write(msgspec.json.Encoder().encode_lines(outcomes))
             file.flush()
             os.fsync(file.fileno())
         self.count += len(outcomes)
 
-    def __iter__(self) -> Iterator[Outcome]:
+    def __iter__(self) -> Iterator[SimulationOutcome]:
         with self.path.open("rb") as file:
-            yield from map(msgspec.json.Decoder(Outcome).decode, file)
+            yield from map(msgspec.json.Decoder(SimulationOutcome).decode, file)
 
 
 def is_summary(path: Path) -> bool:
+    """Whether this is a table that `write_summary` wrote."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
         return file.read(1024).startswith(",".join(_COLUMNS).encode())
 
 
-def write_summary(path: Path, outcomes: Iterable[Outcome], card: ModelCard) -> None:
+def write_summary(path: Path, outcomes: Iterable[SimulationOutcome], card: ModelCard) -> None:
     """Every cell of text starts with our own words, so a spreadsheet runs no field's name as a formula."""
     header = [*_COLUMNS, "rmse", "persistence_rmse", *(f"final {check.name}" for check in card.checks)]
     with committed(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:

@@ -4,18 +4,21 @@ import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from surrogate_common.arrays import Array
 from surrogate_common.checksums import file_checksum
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import Unreadable
 from surrogate_common.records import parse_record
 from surrogate_common.storage import require_present
 from surrogate_fields.compatibility import require_compatible
 from surrogate_fields.dataset.folder import simulations_in
 from surrogate_fields.dataset.simulation import Simulation, components, reading_hdf5
+from surrogate_fields.errors import Incompatible
+from surrogate_fields.grid import describe_shape
 from surrogate_fields.opening import open_dataset
 from surrogate_fields.problem import Problem, Units
 
@@ -25,6 +28,8 @@ _AXES = {3: ("time",), 4: ("sim", "time"), 5: ("sim", "time", "field")}  # and t
 
 @dataclass(frozen=True)
 class Starts:
+    """Simulations to continue, whose frames are read when they are needed."""
+
     name: str
     identity: str  # changes when the values do
     lengths: list[int]  # frames in each simulation
@@ -32,6 +37,22 @@ class Starts:
     axes: tuple[str, ...]  # that come before x and y, in a .npy of the results
     simulations: list[Simulation] | None = None  # where the source also holds constants and parameters
     initial: bool = False  # its simulations are known to begin at their initial conditions
+
+    def settings(self, simulation: int) -> dict[str, float]:
+        """The numbers stored with a simulation, other than the model's parameters."""
+        if not self.simulations:
+            return {}
+        one = self.simulations[simulation]
+        shared = _shared_settings(replace(one, row=0), self.identity) if one.row else None
+        return one.settings() if shared is None else shared
+
+
+@lru_cache(maxsize=1)
+def _shared_settings(first: Simulation, identity: str) -> dict[str, float] | None:
+    """Those of every simulation in this one's file, unless they vary. It spares opening the file for each."""
+    with reading_hdf5(first.path) as file:
+        varying = {name for name, s in file.get("scalars", {}).items() if s.attrs.get("sample_varying")}
+    return None if varying - set(first.problem.parameters) else first.settings()
 
 
 def open_starts(source: str | Path | Starts, problem: Problem, steady: bool = False) -> Starts:
@@ -41,15 +62,12 @@ def open_starts(source: str | Path | Starts, problem: Problem, steady: bool = Fa
     path = Path(source)
     if path.is_dir():
         dataset, name = open_dataset(path), f"the test split of {path}"
-        _require_fit(dataset.files("test")[0], problem, steady)
-        return replace(
-            _from_hdf5(dataset.files("test"), name, dataset.checksum("test"), problem), initial=True
-        )
+        starts = _from_hdf5(dataset.files("test"), name, dataset.checksum("test"), problem, steady)
+        return replace(starts, initial=True)
     require_present(path, "Give --from a .npy or HDF5 file, or a dataset.")
     identity = file_checksum(path)[:16]
     if path.suffix.lower() in HDF5_SUFFIXES:
-        _require_fit(path, problem, steady)
-        return _from_hdf5([path], str(path), identity, problem)
+        return _from_hdf5([path], str(path), identity, problem, steady)
     # Mapping the file anew for each read lets its pages go, so that memory stays constant.
     return _from_array(lambda: load_array(path), str(path), identity, problem)
 
@@ -61,22 +79,24 @@ def starts_from(values: Array, name: str, problem: Problem) -> Starts:
 
 
 def load_array(path: Path) -> Array:
+    """A .npy file of real numbers, mapped into memory."""
     try:
         values: Array = np.lib.format.open_memmap(path, "r")
     except ValueError as error:
-        raise BadInput(
+        raise Unreadable(
             f"{path} is not a whole .npy file of numbers ({error}).",
             "Save it with numpy.save. Other formats go through `surrogate import` first.",
         ) from error
     if values.dtype.kind not in "fiub":
-        raise BadInput(f"{path} holds {values.dtype} values.", "Save real numbers.")
+        raise Unreadable(f"{path} holds {values.dtype} values.", "Save real numbers.")
     return values
 
 
 def require_grid(name: object, grid: tuple[int, ...], problem: Problem) -> None:
+    """Refuse values, called `name`, that are on another grid than the model's."""
     if grid != problem.grid:
-        found, wanted = (" x ".join(map(str, sides)) for sides in (grid, problem.grid))
-        raise BadInput(
+        found, wanted = describe_shape(grid), problem.domain
+        raise Incompatible(
             f"{name} has a grid of {found}, and the model's is {wanted}.",
             "Swap its last two axes." if grid[::-1] == problem.grid else "Give frames on the model's grid.",
         )
@@ -88,7 +108,7 @@ def _from_array(load: Callable[[], Array], name: str, identity: str, problem: Pr
     sizes = dict(zip(axes, shape, strict=False))
     if not axes or sizes.get("field", 1) != fields or not math.prod(shape):
         expected = f"(sim, time, {fields}, x, y)" if fields > 1 else "(sim, time, x, y)"
-        raise BadInput(
+        raise Incompatible(
             f"{name} has the shape {shape}, and the model predicts {', '.join(problem.fields)}.",
             f"Save it as {expected}, with at least one simulation and frame.",
         )
@@ -102,7 +122,8 @@ def _from_array(load: Callable[[], Array], name: str, identity: str, problem: Pr
     return Starts(name, identity, [sizes["time"]] * sizes.get("sim", 1), read, axes)
 
 
-def _from_hdf5(files: list[Path], name: str, identity: str, problem: Problem) -> Starts:
+def _from_hdf5(files: list[Path], name: str, identity: str, problem: Problem, steady: bool) -> Starts:
+    _require_fit(files[0], problem, steady)
     found = [simulation for path in files for simulation in simulations_in(path, problem)]
     axes = _AXES[4 if len(problem.fields) == 1 else 5]
     return Starts(name, identity, [s.frames for s in found], lambda i, a, b: found[i].read(a, b), axes, found)
@@ -111,13 +132,13 @@ def _from_hdf5(files: list[Path], name: str, identity: str, problem: Problem) ->
 def _require_fit(path: Path, problem: Problem, steady: bool) -> None:
     with reading_hdf5(path) as file:
         if "t0_fields" not in file:
-            raise BadInput(
+            raise Unreadable(
                 f"{path} is not laid out as a dataset's files are.", "Convert it with `surrogate import`."
             )
         stored, dimensions = components(file), file["dimensions"]
         grid = tuple(dimensions[axis].shape[-1] for axis in dimensions.attrs["spatial_dims"])
         if missing := [name for name in problem.fields if name not in stored]:
-            raise BadInput(
+            raise Incompatible(
                 f"The model predicts {', '.join(missing)}, and {path} holds {', '.join(stored)}.",
                 "Give frames of the model's own system; a .npy file needs no names.",
             )

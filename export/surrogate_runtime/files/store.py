@@ -12,12 +12,13 @@ _BLOCK_VALUES = 2**21
 
 
 def write_header(path: Path, shape: tuple[int, ...]) -> None:
+    """Begin a .npy file of float32 values."""
     with path.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
 
 
 class FrameStore:
-    """(simulation, time, field, x, y) on disk. It seeks and writes, since a mapped file would fill memory."""
+    """(simulation, time, field, *grid) on disk. It seeks and writes, as a mapped file would fill memory."""
 
     def __init__(self, path: Path, shape: tuple[int, ...], axes: tuple[str, ...]) -> None:
         self.path, self.axes = path, axes
@@ -43,17 +44,20 @@ class FrameStore:
         self._file.write(frame.data)
 
     def blank(self, simulation: int, start: int, stop: int) -> None:
+        """Fill these frames with NaN."""
         nothing = np.full(self._frame, np.nan, np.float32)
         for time in range(start, stop):
             self.write(simulation, time, nothing)
 
     def read(self, simulation: int, start: int, count: int) -> Array:
+        """Frames as (time, field, *grid)."""
         frames = np.empty((count, *self._frame), np.float32)
         self._seek(simulation, start)
         self._file.readinto(frames.data)
         return frames
 
     def blocks(self, simulation: int, length: int) -> Iterator[Array]:
+        """A simulation's first `length` frames, a bounded number at a time."""
         block = max(_BLOCK_VALUES // math.prod(self._frame), 1)
         for start in range(0, length, block):
             yield self.read(simulation, start, min(block, length - start))

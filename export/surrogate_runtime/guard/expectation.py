@@ -1,32 +1,28 @@
 """The error to expect of a rollout, from the validation rollouts that were started as it is."""
 
 import math
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Collection
 
 from ..card import ModelCard, Validation
 
 
-class Expectation(NamedTuple):
-    """RMSEs; None where validation diverged or does not speak for such a start."""
+def expect(card: ModelCard, given: Collection[int], initial: bool, steps: int) -> tuple[float | None, ...]:
+    """The RMSEs to expect; None where validation diverged or does not cover such a start.
 
-    rmse: float | None  # the larger of the two below
-    initial: float | None
-    midway: float | None  # None as well where the start is known to be an initial condition
+    Args:
+        given: the numbers of frames that the starts have.
+        initial: they are known to be their simulations' first.
 
-
-def expect(card: ModelCard, given: Iterable[int], initial: bool, steps: int) -> Expectation:
-    """For starts with these numbers of frames. `initial`: they are known to open their simulations."""
-    counts = list(given)
+    Returns:
+        The larger of the next two; that from initial conditions; and that from later frames, if it applies.
+    """
     first, later = (
-        _worst([card.validations_for(count, midway) for count in counts], steps) for midway in (False, True)
+        _worst([card.validations_for(count, midway) for count in given], steps) for midway in (False, True)
     )
     if steps > len(card.validation.error_by_length) or first is None:
-        return Expectation(None, None, None)
+        return None, None, None
     later = None if initial else later
-    return Expectation(
-        *(None if e is None or math.isinf(e) else e for e in (max(first, later or 0), first, later))
-    )
+    return tuple(None if e is None or math.isinf(e) else e for e in (max(first, later or 0), first, later))
 
 
 def _worst(covering: list[list[Validation]], steps: int) -> float | None:
