@@ -18,8 +18,7 @@ from surrogate_fields import open_dataset
 from surrogate_models import TrainSettings
 from surrogate_models.devices import choose_device
 from surrogate_models.identification.stage import Identification
-from surrogate_models.recipes import curriculum as curriculum
-from surrogate_models.recipes import default
+from surrogate_models.recipes import curriculum, default
 from surrogate_models.training_data import TrainingData
 
 
@@ -35,7 +34,7 @@ def update(recipe):
 
 
 def circular(x, cells, _):
-    return torch.nn.functional.pad(x, [cells] * 4, "circular")
+    return torch.nn.functional.pad(x, [cells] * 2 * (x.ndim - 2), "circular")
 
 
 def main():
@@ -55,7 +54,7 @@ def main():
     plain = default.DefaultRecipe(stepper, data, TrainSettings(without=("soap",)))
     if args.compile:
         ours.stepper.learned.network.compile()
-    curriculum.POLISH = curriculum.ON_A_CORE = curriculum.Curriculum(((0.0, args.unroll),), 1, 1)
+    curriculum.LOW_ERROR = curriculum.ON_A_CORE = curriculum.Curriculum(((0.0, args.unroll),), 1, 1)
     for recipe in (ours, plain):
         recipe.train().begin_round(0, [0], range(recipe.batch))
     stepper.learned.half_precision = False

@@ -1,5 +1,7 @@
 """Small exact datasets that need no solver."""
 
+from functools import reduce
+
 import numpy as np
 from surrogate_fields.dataset.folder import Manifest
 from surrogate_fields.dataset.simulation_writer import Trajectory, write_simulation
@@ -7,18 +9,22 @@ from surrogate_fields.dataset.writer import writing_dataset
 from surrogate_fields.problem import Problem
 
 
+def wavenumbers(grid, spacing):
+    return np.meshgrid(*map(np.fft.fftfreq, grid, spacing), indexing="ij")
+
+
 def smooth_noise(rng, grid, modes=3):
-    kx, ky = np.meshgrid(*(np.fft.fftfreq(n, 1 / n) for n in grid), indexing="ij")
-    field = np.fft.ifft2(np.fft.fft2(rng.normal(size=grid)) * (np.hypot(kx, ky) <= modes)).real
+    size = reduce(np.hypot, wavenumbers(grid, [1 / n for n in grid]), 0)
+    field = np.fft.ifftn(np.fft.fftn(rng.normal(size=grid)) * (size <= modes)).real
     return field / field.std()
 
 
 def drifting_heat(rng, grid=(16, 16), frames=20, speed=0.3, diffusivity=0.02):
-    """Advection along x with diffusion, exactly, as (time, 1, x, y)."""
-    kx, ky = np.meshgrid(*(2 * np.pi * np.fft.fftfreq(n) for n in grid), indexing="ij")
-    rate = -1j * speed * kx - diffusivity * (kx**2 + ky**2)
-    start = np.fft.fft2(smooth_noise(rng, grid) + rng.uniform(1, 2))
-    return np.fft.ifft2(start * np.exp(rate * np.arange(frames)[:, None, None])).real[:, None]
+    """Advection along x with diffusion, exactly, as (time, 1, *grid)."""
+    k = [2 * np.pi * along for along in wavenumbers(grid, [1] * len(grid))]
+    rate = -1j * speed * k[0] - diffusivity * sum(along**2 for along in k)
+    start = np.fft.fftn(smooth_noise(rng, grid) + rng.uniform(1, 2))
+    return np.stack([np.fft.ifftn(start * np.exp(rate * time)).real for time in range(frames)])[:, None]
 
 
 def wave(rng, frames=20):
@@ -30,20 +36,24 @@ def wave(rng, frames=20):
 
 
 def walled_reaction(rng, grid=(24, 40), frames=20, rate=0.3):
-    """Two reacting fields, periodic in x with walls in y, as (time, 2, x, y)."""
-    state = 0.5 * np.stack([smooth_noise(rng, (grid[0], 2 * grid[1]), 5)[:, : grid[1]] for _ in range(2)])
+    """Two reacting fields, with walls along the last axis and periodic otherwise, as (time, 2, *grid)."""
+    doubled = (*grid[:-1], 2 * grid[-1])
+    state = 0.5 * np.stack([smooth_noise(rng, doubled, 5)[..., : grid[-1]] for _ in range(2)])
     trajectory = []
     for _ in range(frames):
         trajectory.append(state)
-        walls = np.pad(state, ((0, 0), (0, 0), (1, 1)), mode="edge")
-        around = np.roll(state, 1, 1) + np.roll(state, -1, 1) + walls[..., 2:] + walls[..., :-2]
+        walls = np.concatenate([state[..., :1], state, state[..., -1:]], -1)
+        around = sum(np.roll(state, shift, axis) for axis in range(1, len(grid)) for shift in (1, -1))
+        around = around + walls[..., 2:] + walls[..., :-2]
         u, v = state
-        state = state + 0.1 * (around - 4 * state) + rate * np.stack([u - u**3 - v, 0.3 * (u - v)])
+        state = (
+            state + 0.1 * (around - 2 * len(grid) * state) + rate * np.stack([u - u**3 - v, 0.3 * (u - v)])
+        )
     return np.stack(trajectory)
 
 
-def write_dataset(folder, simulate, boundaries=("periodic", "periodic"), train=6, valid=2, test=2, **problem):
-    """`simulate(rng)` gives frames (time, field, x, y), or a Trajectory with one block."""
+def write_dataset(folder, simulate, boundaries=None, train=6, valid=2, test=2, **problem):
+    """`simulate(rng)` gives (time, field, *grid), or a Trajectory with one block. Periodic by default."""
     counts = {"train": train, "valid": valid, "test": test}
     made = {}
     for number, (split, count) in enumerate(counts.items()):
@@ -53,7 +63,9 @@ def write_dataset(folder, simulate, boundaries=("periodic", "periodic"), train=6
                 result if isinstance(result, Trajectory) else Trajectory(len(result), [result])
             )
     _, fields, *grid = made["train", 0].blocks[0].shape
-    problem = Problem("toy", tuple("uvw"[:fields]), tuple(grid), boundaries, **problem)
+    problem = Problem(
+        "toy", tuple("uvw"[:fields]), tuple(grid), boundaries or ("periodic",) * len(grid), **problem
+    )
     with writing_dataset(folder, Manifest(problem, {"toy": True}, {})) as writer:
         for (split, index), trajectory in made.items():
             write_simulation(writer.file(split, index), problem, trajectory)

@@ -30,6 +30,8 @@ def palette(colours: ColourMap) -> Array:
 
 @dataclass(frozen=True)
 class ColourScale:
+    """The values at the two ends of a colour map."""
+
     low: float
     high: float
     colours: ColourMap = "sequential"

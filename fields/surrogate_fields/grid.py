@@ -25,6 +25,12 @@ LARGEST_SIDES = {1: 2048, 2: 512, 3: 512}  # by the number of axes
 MOST_CELLS = 128**3
 
 
+def source_cell(index: Values, side: int, boundary: Boundary) -> Values:
+    """The cell whose value a ghost cell takes, for an array or a tensor of indices along one axis."""
+    cell: Values = index % side if boundary == "periodic" else index.clip(0, side - 1)
+    return cell
+
+
 def describe_shape(shape: Sequence[float]) -> str:
     """Sides or spacings as text, such as `24 x 40`."""
     return " x ".join(f"{side:g}" if isinstance(side, float) else str(side) for side in shape)
@@ -122,6 +128,10 @@ class Grid:
         """Numbers (...) as fields that are the same everywhere, (..., 1, ..., 1), ready to broadcast."""
         fields: Values = values[(..., *[None] * self.ndim)]
         return fields
+
+    def field_shape(self, count: int) -> tuple[int, ...]:
+        """The shape (count, 1, ..., 1) of a number for each of `count` fields."""
+        return count, *[1] * self.ndim
 
     def views(self) -> tuple[View, ...]:
         """Space against time for one axis, the grid itself for two, and the middle slices for three."""

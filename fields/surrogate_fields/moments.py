@@ -10,7 +10,7 @@ CACHED_VALUES = 2**17  # float64 copies of this size stay in the processor's cac
 
 @dataclass
 class Moments:
-    """Per-field statistics of blocks shaped (time, field, x, y), merged as in Chan, Golub and LeVeque."""
+    """Per-field statistics of blocks shaped (time, field, *grid), merged as in Chan, Golub and LeVeque."""
 
     count: int
     mean: Array

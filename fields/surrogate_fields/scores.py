@@ -1,17 +1,18 @@
-"""Scores of one simulation's rollout. Frames are (time, field, x, y); docs/scores.md defines each score."""
+"""Scores of one simulation's rollout. Frames are (time, field, *grid); docs/scores.md defines each score."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import TypeAlias
 
 import numpy as np
 from surrogate_common.arrays import Array
 
 from .problem import Problem
+from .spectral import inverse_laplacian, power_spectrum
 
 HORIZON_CORRELATION = 0.8
 SPECTRUM_FLOOR = 1e-12  # of the largest true power: float32 rounding lies below
+_BLOCK_VALUES = 2**20
 _TINY = np.finfo(np.float64).tiny
 
 Quantity: TypeAlias = Callable[[Array, Problem], Array]  # frames -> one value a frame
@@ -19,6 +20,8 @@ Quantity: TypeAlias = Callable[[Array, Problem], Array]  # frames -> one value a
 
 @dataclass(frozen=True)
 class RolloutScores:
+    """Of one simulation. Names that end in `by_step` or `by_field` are arrays along that axis."""
+
     rmse: float
     rmse_by_field: Array
     rmse_by_step: Array
@@ -34,18 +37,35 @@ class RolloutScores:
     true_spectrum: Array
 
 
+def _by_blocks(function: Callable[..., Array], *trajectories: Array) -> Array:
+    """`function` of a few frames at a time, joined along time, so that float64 copies stay small."""
+    step = max(1, _BLOCK_VALUES // trajectories[0][0].size)
+    starts = range(0, len(trajectories[0]), step)
+    return np.concatenate([function(*(one[i : i + step] for one in trajectories)) for i in starts])
+
+
+def _flat(frames: Array) -> Array:
+    return frames.reshape(*frames.shape[:2], -1)
+
+
 def half_range(frames: Array) -> Array:
-    """Half of each field's range. A flat field is measured against its own size, or else 1."""
-    high, low = frames.max(axis=(0, 2, 3)).astype(np.float64), frames.min(axis=(0, 2, 3)).astype(np.float64)
+    """Half of each field's range, as (field,). A flat field is measured against its own size, or else 1."""
+    others = (0, *range(2, frames.ndim))
+    high, low = frames.max(others).astype(np.float64), frames.min(others).astype(np.float64)
     size = np.maximum(np.abs(high), np.abs(low))
     return np.where(high > low, (high - low) / 2, np.where(size > 0, size, 1.0))
 
 
+@np.errstate(invalid="ignore", over="ignore")
 def squared_errors(prediction: Array, truth: Array, scale: Array) -> Array:
-    """Mean squared error as (time, field) in units of `scale`; infinite where it would be NaN."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        error = np.subtract(prediction, truth, dtype=np.float64)
-        squares = np.einsum("tcxy,tcxy->tc", error, error) / (truth[0, 0].size * scale**2)
+    """Mean squared error as (time, field) in units of `scale` (field,); infinite where it would be NaN."""
+
+    def summed(ours: Array, true: Array) -> Array:
+        error = _flat(np.subtract(ours, true, dtype=np.float64))
+        squares: Array = np.einsum("tcn,tcn->tc", error, error)
+        return squares
+
+    squares = _by_blocks(summed, *np.broadcast_arrays(prediction, truth)) / (truth[0, 0].size * scale**2)
     return np.where(np.isfinite(squares), squares, np.inf)
 
 
@@ -61,50 +81,22 @@ def mean_by_step(curves: list[Array]) -> Array:
     )
 
 
-@cache
-def _rings(grid: tuple[int, int]) -> Array:
-    """A (mode, wavenumber) matrix that averages Fourier modes over rings."""
-    kx, ky = (np.fft.fftfreq(side) * min(grid) for side in grid)
-    ring = np.rint(np.hypot(kx[:, None], ky)).ravel()
-    members = ring[:, None] == np.arange(min(grid) // 2 + 1)
-    averages: Array = members / members.sum(axis=0)
-    return averages
-
-
-def power_spectrum(frames: Array, problem: Problem) -> Array:
-    """Ring-averaged power as (time, field, wavenumber). Across walls it uses cosines, which need no seam."""
-    from scipy import fft
-
-    modes = frames.astype(np.float64)
-    for axis, boundary in zip((-2, -1), problem.boundaries, strict=True):
-        if boundary == "wall":
-            modes = np.concatenate([modes, np.flip(modes, axis)], axis)
-    power = np.abs(fft.fft2(modes, norm="forward")) ** 2
-    spectrum: Array = power.reshape(*frames.shape[:2], -1) @ _rings(modes.shape[-2:])
-    return spectrum
-
-
 def tracked_quantity(frames: Array, problem: Problem) -> Array:
-    tracked = problem.quantity
-    values = frames[:, problem.fields.index(tracked.field)].astype(np.float64)
-    area = np.prod(problem.spacing) * np.prod(problem.grid)
-    if tracked.kind == "integral":
-        density = values.mean(axis=(1, 2))
-    else:
-        density = (np.abs(np.fft.fft2(values, norm="forward")) ** 2 * inverse_laplacian(problem)).sum(
-            (1, 2)
-        ) / 2
-    quantity: Array = density * area
-    return quantity
+    """The problem's tracked quantity in each frame, as (time,)."""
+    tracked, grid = problem.quantity, problem.domain
 
+    def density(values: Array) -> Array:
+        values = values.astype(np.float64)
+        if tracked.kind == "integral":
+            return grid.mean(values)
+        wavenumbers = [
+            2 * np.pi * np.fft.fftfreq(n, d) for n, d in zip(grid.shape, grid.spacing, strict=True)
+        ]
+        power = np.abs(np.fft.fftn(values, axes=grid.axes, norm="forward")) ** 2
+        energy: Array = (power * inverse_laplacian(wavenumbers)).sum(grid.axes) / 2
+        return energy
 
-def inverse_laplacian(problem: Problem) -> Array:
-    """1 / |k|² for each Fourier mode (x, y), and 0 for the mean."""
-    kx, ky = (2 * np.pi * np.fft.fftfreq(n, d) for n, d in zip(problem.grid, problem.spacing, strict=True))
-    squared = kx[:, None] ** 2 + ky**2
-    squared[0, 0] = np.inf
-    inverse: Array = 1 / squared
-    return inverse
+    return _by_blocks(density, frames[:, problem.fields.index(tracked.field)]) * grid.volume
 
 
 def _cosine(a: Array, b: Array) -> Array:
@@ -114,21 +106,30 @@ def _cosine(a: Array, b: Array) -> Array:
     return np.where((a_size == 0) & (b_size == 0), 1.0, np.nan_to_num(cosine, posinf=0, neginf=0))
 
 
-def _horizon(prediction: Array, truth: Array) -> int:
-    flat = [frames.reshape(*frames.shape[:2], -1).astype(np.float64) for frames in (prediction, truth)]
-    correlation = _cosine(*(frames - frames.mean(axis=-1, keepdims=True) for frames in flat)).mean(axis=1)
-    return int(np.cumprod(correlation >= HORIZON_CORRELATION).sum())
+def _correlation(prediction: Array, truth: Array) -> Array:
+    flat = [_flat(frames).astype(np.float64) for frames in (prediction, truth)]
+    correlation: Array = _cosine(*(frames - frames.mean(axis=-1, keepdims=True) for frames in flat))
+    return correlation.mean(axis=1)
 
 
 @np.errstate(invalid="ignore", over="ignore")
 def score_rollout(
     prediction: Array, truth: Array, given: int, problem: Problem, quantity: Quantity = tracked_quantity
 ) -> RolloutScores:
-    """Every score. `truth` holds the `given` frames and then the predicted ones."""
+    """Every score of one rollout.
+
+    Args:
+        prediction: the predicted frames.
+        truth: the `given` frames, and then those that were predicted.
+        given: how many frames the model was given.
+        problem: what the frames are of.
+        quantity: whose drift is scored.
+    """
     scale, future = half_range(truth), truth[given:]
     squares = squared_errors(prediction, future, scale)
     spectrum, true_spectrum = (
-        power_spectrum(f / scale[:, None, None], problem) for f in (prediction, future)
+        _by_blocks(lambda block: power_spectrum(block, problem.domain), frames) / scale[:, None] ** 2
+        for frames in (prediction, future)
     )
     similarity = _cosine(spectrum, true_spectrum).mean(axis=1)
     # A frame with no power has no peak to measure by, so the field's own scale serves.
@@ -137,7 +138,7 @@ def score_rollout(
     log_error = np.abs(np.log10((spectrum + floor) / (true_spectrum + floor)))[..., 1:]
     values, true_values = quantity(prediction, problem), quantity(future, problem)
     # A quantity that cancels to nothing, such as a mean of zero, is measured against its gross size.
-    gross = np.abs(quantity(np.abs(future), problem)).max()
+    gross = np.abs(_by_blocks(lambda block: quantity(np.abs(block), problem), future)).max()
     reference = np.where(np.abs(true_values) > 1e-3 * gross, np.abs(true_values), gross or 1.0)
     return RolloutScores(
         rmse=float(np.sqrt(squares.mean())),
@@ -147,7 +148,7 @@ def score_rollout(
         spectral_similarity_by_step=similarity,
         spectral_similarity_without_mean=float(_cosine(spectrum[..., 1:], true_spectrum[..., 1:]).mean()),
         log_spectrum_error=float(np.nan_to_num(log_error.mean(), nan=np.inf, posinf=np.inf)),
-        horizon=_horizon(prediction, future),
+        horizon=int(np.cumprod(_by_blocks(_correlation, prediction, future) >= HORIZON_CORRELATION).sum()),
         quantity=values,
         true_quantity=true_values,
         drift_by_step=np.nan_to_num(np.abs(values - true_values) / reference, nan=np.inf, posinf=np.inf),

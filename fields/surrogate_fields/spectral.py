@@ -5,13 +5,13 @@ cell.
 """
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
 from surrogate_common.arrays import Array
 
-from .grid import Boundary, Values
+from .grid import Boundary, Grid, Values
 
 
 def complex_basis(side: int, boundary: Boundary, half: bool = False) -> tuple[Array, Array, Array]:
@@ -53,6 +53,13 @@ def wavenumber_squares(wavenumbers: Sequence[Array]) -> Array:
     return reduce(np.add.outer, (k**2 for k in wavenumbers))
 
 
+def inverse_laplacian(wavenumbers: Sequence[Array]) -> Array:
+    """1 / |k|² for every mode, (*modes), and 0 for the mean."""
+    squares = wavenumber_squares(wavenumbers)
+    inverse: Array = 1 / np.where(squares > 0, squares, np.inf)
+    return inverse
+
+
 def along_axes(values: Values, matrices: Sequence[Any]) -> Values:
     """Apply one matrix (out, in) along each of the last axes of an array or a tensor."""
     for axis, matrix in enumerate(matrices, -len(matrices)):
@@ -64,3 +71,40 @@ def along_axes(values: Values, matrices: Sequence[Any]) -> Values:
             before, after = values.shape[:axis], values.shape[axis + 1 :]
             values = (matrix @ values.reshape(*before, values.shape[axis], -1)).reshape(*before, -1, *after)
     return values
+
+
+def power_spectrum(frames: Array, grid: Grid) -> Array:
+    """The mean power of the modes at each |k|: (..., *grid) to (..., wavenumber).
+
+    Across a wall it is the spectrum of the field joined to its mirror image, which has no seam.
+    """
+    from scipy import fft
+
+    walls = [axis for axis, boundary in zip(grid.axes, grid.boundaries, strict=True) if boundary == "wall"]
+    periodic = [axis for axis in grid.axes if axis not in walls]
+    modes = fft.dctn(frames.astype(np.float64), axes=walls, norm="forward")
+    modes = fft.fftn(modes, axes=periodic, norm="forward")
+    power = (modes.real**2 + modes.imag**2).reshape(-1, grid.cells)
+    spectrum: Array = (power @ _shell_means(grid)).reshape(*frames.shape[: -grid.ndim], -1)
+    return spectrum
+
+
+@lru_cache(4)
+def _shell_means(grid: Grid) -> Any:
+    """A sparse matrix (mode, wavenumber) that averages over shells of equal |k|."""
+    from scipy import sparse
+
+    periods = [n * (1 + (kind == "wall")) for n, kind in zip(grid.shape, grid.boundaries, strict=True)]
+    # A cosine stands for two waves. One more, the highest, has no power but counts in the mean.
+    lengths = [side + (period > side) for side, period in zip(grid.shape, periods, strict=True)]
+    frequencies = [
+        np.abs(np.fft.fftfreq(p)[:n]) * min(periods) for p, n in zip(periods, lengths, strict=True)
+    ]
+    waves = [np.r_[1, np.full(n - 2, 1 + (n < p)), 1] for p, n in zip(periods, lengths, strict=True)]
+    shells = np.rint(reduce(np.hypot.outer, frequencies)).astype(int)
+    counts = reduce(np.multiply.outer, waves)
+    shares = counts / np.bincount(shells.ravel(), counts.ravel())[shells]
+    stored = tuple(slice(side) for side in grid.shape)
+    places = np.arange(grid.cells), shells[stored].ravel()
+    means = sparse.csc_array((shares[stored].ravel(), places), (grid.cells, shells.max() + 1))
+    return means[:, : min(periods) // 2 + 1]

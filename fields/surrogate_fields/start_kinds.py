@@ -9,6 +9,8 @@ _BETWEEN = 3  # given frames, between the fewest and the protocol's
 
 @dataclass(frozen=True)
 class StartKind:
+    """How many true frames a rollout is given, and from where in a simulation."""
+
     given: int  # true frames
     midway: bool = False  # they come from the middle of a simulation, and not from its initial condition
 

@@ -1,4 +1,4 @@
-"""Which parts a stepper has. With its weights, this is all that is needed to build it again."""
+"""The model config: which parts a stepper has. With its weights, this builds it again."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -12,16 +12,22 @@ Law: TypeAlias = Literal["constant", "linear"] | None  # how a field's mean goes
 
 @dataclass(frozen=True)
 class Symmetry:
-    """Flip along `flips` (0 is x, 1 is y), perhaps swap x and y, and multiply each field by its sign."""
+    """A motion of the grid that takes solutions to solutions.
+
+    Attributes:
+        flips: the axes that are reversed; 0 is x.
+        swap: two axes that are then exchanged, or none.
+        signs: what each field is multiplied by.
+    """
 
     flips: tuple[int, ...]
-    swap: bool
+    swap: tuple[int, ...]
     signs: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class MemoryKernelConfig:
-    """How a memory_kernel of past frames ages."""
+    """How earlier frames age in the memory."""
 
     decay: float  # rate, a frame
     diffusivity: float  # in cells squared a frame
@@ -40,6 +46,8 @@ CoreConfig: TypeAlias = LinearCoreConfig  # one for each entry of `cores.CORES`
 
 @dataclass(frozen=True)
 class NetworkConfig:
+    """Which network a stepper has, and the input features that it is given."""
+
     model: str
     size: Literal["small", "paper"]
     width: int = 16
@@ -56,11 +64,20 @@ class NetworkConfig:
 
     @property
     def name(self) -> str:
+        """Without the folder of a user's own file."""
         return self.model.replace("\\", "/").rpartition("/")[2]
 
 
 @dataclass(frozen=True)
 class ModelConfig:
+    """The parts of a stepper.
+
+    Attributes:
+        history: how many frames a step reads.
+        laws: for each field, how its mean over the domain is held to go in time.
+        core, network: None where the stepper has none.
+    """
+
     problem: Problem
     history: int
     laws: tuple[Law, ...]

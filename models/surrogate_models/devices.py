@@ -71,12 +71,14 @@ def _runs_on(architecture: str, capability: tuple[int, int]) -> bool:
 
 
 def describe(device: torch.device) -> str:
+    """The GPU's name, or the CPU's instruction set."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return f"CPU ({torch.backends.cpu.get_cpu_capability()})"
 
 
 def fast_at_bfloat16(device: torch.device) -> bool:
+    """Whether it computes in bfloat16 natively."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())

@@ -16,6 +16,7 @@ from surrogate_fields.inputs import stack_inputs
 from surrogate_fields.problem import PREDICTED_FRAMES
 from torch import Tensor, nn
 
+from .recipes.default import MOST_UNROLLED_CELLS
 from .recipes.paper import BATCH, PaperLoss
 from .runs.loading import Run, load_run
 from .runs.weights import load_stepper
@@ -27,20 +28,28 @@ _BLOCKS_CURE = "Give it a method `blocks()` that returns, by name, modules that 
 
 @dataclass(frozen=True)
 class Explanation:
+    """Grad-CAM maps of a network's blocks, at moments of its training."""
+
     unit: str  # of `moments`: "epoch" or "step"
     moments: list[float]
-    maps: dict[str, Array]  # by block: (moment, x, y), each map scaled to [0, 1]
+    maps: dict[str, Array]  # by block: (moment, *grid), each map scaled to [0, 1]
     means: dict[str, list[float]]  # of each scaled map, as the paper plots
     strengths: dict[str, list[float]]  # the sum of each map's absolute values before scaling
-    frames: Array  # the first field at the first and last predicted frame, (2, x, y)
+    frames: Array  # the first field at the first and last predicted frame, (2, *grid)
 
 
-def grad_cam(blocks: Mapping[str, nn.Module], loss: Callable[[], Tensor]) -> dict[str, Tensor]:
-    """Each block's output times the gradient of `loss()` there, averaged over channels and the batch."""
+def grad_cam(blocks: Mapping[str, nn.Module], loss: Callable[[], Tensor], ndim: int = 2) -> dict[str, Tensor]:
+    """Each block's output times the gradient of the loss there, averaged over channels and the batch.
+
+    Args:
+        blocks: modules by name, each giving (batch, channel, *grid) at any resolution.
+        loss: runs the network, and gives one number.
+        ndim: the grid's number of axes.
+    """
     outputs: dict[str, Tensor] = {}
 
     def keep(name: str, module: nn.Module, inputs: object, output: object) -> Tensor:
-        if not isinstance(output, Tensor) or output.ndim != 4:
+        if not isinstance(output, Tensor) or output.ndim != 2 + ndim:
             raise UserCodeError(
                 f"The network's block '{name}' does not give (batch, channel, *grid).", _BLOCKS_CURE
             )
@@ -65,8 +74,9 @@ def grad_cam(blocks: Mapping[str, nn.Module], loss: Callable[[], Tensor]) -> dic
 
 
 def to_unit_range(maps: Array) -> Array:
-    """Each (x, y) map scaled to [0, 1]. A flat one, as from a block that has died, becomes zeros."""
-    low, span = maps.min((-2, -1), keepdims=True), np.ptp(maps, axis=(-2, -1), keepdims=True)
+    """Maps (moment, *grid), each scaled to [0, 1]. A flat one, as from a dead block, becomes zeros."""
+    axes = tuple(range(1, maps.ndim))
+    low, span = maps.min(axes, keepdims=True), np.ptp(maps, axis=axes, keepdims=True)
     scaled: Array = (maps - low) / np.where(span > 0, span, 1)
     return scaled
 
@@ -74,7 +84,14 @@ def to_unit_range(maps: Array) -> Array:
 def explain(
     run: str | Path | Run | None = None, *, simulation: int = 0, windows: int = 16, report: Reporter = silent
 ) -> Explanation:
-    """Maps at each of a run's snapshots, for a batch of `windows` that spans one training simulation."""
+    """Grad-CAM maps at each of a run's snapshots.
+
+    Args:
+        run: a run or its folder; the latest by default.
+        simulation: the training simulation to look at.
+        windows: how many of its windows to average over; fewer on a grid too large to hold them.
+        report: is told the progress.
+    """
     run = load_run(run)
     record, snapshots = run.record, run.snapshots()
     training = run.dataset()["train"][: record.training_simulations]
@@ -93,12 +110,13 @@ def explain(
     seen = min(chosen.frames, record.settings.first_frames or chosen.frames)
     truth = torch.from_numpy(chosen.read(0, min(seen, run.stepper.history + PREDICTED_FRAMES)))
 
+    windows = min(windows, max(1, MOST_UNROLLED_CELLS // run.problem.domain.cells))
     found: list[dict[str, Tensor]] = []
     for path in snapshots.values() or [None]:
         report(Progress("Explaining", len(found), len(snapshots) or 1))
         stepper = load_stepper(path) if path else run.stepper
         loss = partial(_loss, stepper, paper_loss, chosen, truth, windows)
-        found.append(grad_cam(_blocks_of(stepper), loss))
+        found.append(grad_cam(_blocks_of(stepper), loss, run.problem.domain.ndim))
     report(Progress("Explaining", len(found), len(found)))
 
     steps_a_unit = 1.0
@@ -113,8 +131,8 @@ def explain(
         unit="epoch" if paper_loss else "step",
         moments=[step / steps_a_unit for step in snapshots or [record.steps]],
         maps=scaled,
-        means={name: maps.mean((1, 2)).tolist() for name, maps in scaled.items()},
-        strengths={name: np.abs(maps).sum((1, 2)).tolist() for name, maps in raw.items()},
+        means={name: maps.reshape(len(maps), -1).mean(1).tolist() for name, maps in scaled.items()},
+        strengths={name: np.abs(maps).reshape(len(maps), -1).sum(1).tolist() for name, maps in raw.items()},
         frames=truth[[stepper.history, -1], 0].numpy(),
     )
 

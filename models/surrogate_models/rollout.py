@@ -27,7 +27,18 @@ def roll_out(
     inputs: Inputs[Tensor] = NO_INPUTS,
     memory: Tensor | None = None,
 ) -> Tensor:
-    """The `steps` frames after `given`, both (batch, time, field, x, y). Earlier frames prime the memory."""
+    """Predict the frames that follow some given ones.
+
+    Args:
+        stepper: the model.
+        given: (batch, time, field, *grid). Those before the last `stepper.history` prime the memory.
+        steps: how many frames to predict.
+        inputs: with the batch axis in front.
+        memory: to start from, in place of zeros.
+
+    Returns:
+        (batch, steps, field, *grid).
+    """
     length = stepper.history
     if stepper.memory_shape is not None:
         memory = given.new_zeros(len(given), *stepper.memory_shape) if memory is None else memory
@@ -44,11 +55,12 @@ def roll_out(
 class Cases:
     """Simulations of one length, ready to be rolled out together."""
 
-    truth: Array  # (batch, time, field, x, y)
+    truth: Array  # (batch, time, field, *grid)
     given: int
     inputs: Inputs[Array]
 
     def predict(self, stepper: Stepper, memory: Tensor | None = None) -> Array:
+        """The frames after the given ones, (batch, time, field, *grid)."""
         pieces = 1 if stepper.device.type == "cuda" else -(-self.truth[:, 0, 0].size // CACHED_CELLS)
         every = np.array_split(np.arange(len(self.truth)), min(pieces, len(self.truth)))
         return np.concatenate([self._predict(stepper, rows, memory) for rows in every])

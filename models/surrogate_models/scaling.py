@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import torch
+from surrogate_fields.grid import Grid
 from surrogate_fields.inputs import Inputs
 from torch import Tensor, nn
 
@@ -10,19 +11,31 @@ from .config import ModelConfig
 
 
 class Window(NamedTuple):
-    history: Tensor  # (batch, L, field, x, y), physical
-    frames: Tensor  # the same, scaled
-    differences: Tensor  # also scaled: each frame less the next, and the last less the centre
-    conditions: Tensor | None  # (batch, condition), about -1 to 1
-    constants: Tensor | None  # (batch, constant, x, y), scaled
+    """What the parts of a stepper are given.
+
+    Attributes:
+        history: (batch, L, field, *grid), in physical units.
+        frames: the same, standardised.
+        differences: the lagged differences, also standardised: each frame less the next, then the last frame.
+        conditions: (batch, condition), from about -1 to 1: the parameters, then relative growth rates.
+        constants: (batch, constant, *grid), standardised.
+    """
+
+    history: Tensor
+    frames: Tensor
+    differences: Tensor
+    conditions: Tensor | None
+    constants: Tensor | None
 
 
-def mean_slope(history: Tensor) -> Tensor:
+def mean_slope(history: Tensor, grid: Grid) -> Tensor:
     """How much each field's mean grows a frame, as (batch, field). Subtracting first keeps the digits."""
-    return (history[:, -1] - history[:, 0]).mean((-2, -1)) / (history.shape[1] - 1)
+    return grid.mean(history[:, -1] - history[:, 0]) / (history.shape[1] - 1)
 
 
 class Scaling(nn.Module):
+    """Standardises frames and inputs by the training data's means (`centre`) and standard deviations."""
+
     centre: Tensor
     std: Tensor
     constant_centre: Tensor
@@ -33,10 +46,10 @@ class Scaling(nn.Module):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.growing = config.growing
+        self.growing, self.grid = config.growing, config.problem.domain
         shapes = {
-            "": (len(config.problem.fields), 1, 1),
-            "constant_": (len(config.problem.constants), 1, 1),
+            "": self.grid.field_shape(len(config.problem.fields)),
+            "constant_": self.grid.field_shape(len(config.problem.constants)),
             "condition_": (config.conditions,),
         }
         for prefix, shape in shapes.items():
@@ -59,12 +72,14 @@ class Scaling(nn.Module):
         return Window(history, frames, differences, conditions, constants)
 
     def scaled(self, frames: Tensor) -> Tensor:
+        """Physical (..., field, *grid), standardised."""
         return (frames - self.centre) * self.std.reciprocal()
 
     def conditions(self, history: Tensor, parameters: Tensor | None) -> Tensor | None:
+        """The parameters and the relative growth rates, as (batch, condition), before they are scaled."""
         if not self.growing:
             return parameters
-        slope, mean = mean_slope(history), history[:, -1].mean((-2, -1))
+        slope, mean = mean_slope(history, self.grid), self.grid.mean(history[:, -1])
         growth = slope / torch.where(mean == 0, 1.0, mean)
         if len(self.growing) < history.shape[2]:
             growth = growth[:, self.growing]

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from surrogate_common.errors import InvalidOption, unknown_name
+from surrogate_common.errors import InvalidOption, Unsupported, unknown_name
 from surrogate_common.options import option, require_at_least
+from surrogate_fields.problem import Problem
 
 DEFAULT_MODEL = "me-unet"
 DEFAULT_MINUTES = 3.0
@@ -30,6 +31,8 @@ class Round:
 
 @dataclass(frozen=True)
 class TrainSettings:
+    """The options of `surrogate train`; each is described by its help."""
+
     model: str | None = option(
         None,
         f"{', '.join(NETWORKS)}, or FILE.py:CLASS. Left out: me-unet, where it adds to the linear core.",
@@ -47,7 +50,10 @@ class TrainSettings:
     first_simulations: int | None = option(None, "Train on only this many simulations.")
     first_frames: int | None = option(None, "Train on only this many frames of each simulation.")
     without: tuple[str, ...] = option(
-        (), f"Leave an ingredient out of the default recipe: {', '.join(INGREDIENTS)}.", metavar="NAME"
+        (),
+        f"Leave an ingredient out of the default recipe: {', '.join(INGREDIENTS)}. "
+        "Hints are the extra input features.",
+        metavar="NAME",
     )
     snapshots: int = option(0, "Keep the weights at this many moments, for `surrogate explain`.")
     compile: bool = option(False, "Use torch.compile, on a GPU; it needs a C++ compiler.")
@@ -65,3 +71,14 @@ class TrainSettings:
         for ingredient in self.without:
             if ingredient not in INGREDIENTS:
                 raise unknown_name("ingredient", ingredient, INGREDIENTS)
+
+    def require_suits(self, problem: Problem) -> None:
+        """Refuse what exists only for two axes: the paper's recipe, and its networks as it has them."""
+        chosen = {"--recipe": self.recipe, "--size": self.size, "--model": self.model}
+        planar = {"paper", *NETWORKS} - {DEFAULT_MODEL}
+        for flag, value in chosen.items():
+            if value in planar and problem.domain.ndim != 2:
+                raise Unsupported(
+                    f"{flag} {value} is for 2D grids only, and this one is {problem.domain.ndim}D.",
+                    f"Leave out {flag}: by default, the compact {DEFAULT_MODEL} takes one to three axes.",
+                )

@@ -9,6 +9,7 @@ import torch
 from surrogate_common.arrays import Array
 from surrogate_common.errors import InvalidOption
 from surrogate_fields.dataset.folder import Dataset
+from surrogate_fields.dataset.simulation import Region
 from surrogate_fields.errors import InvalidData
 from surrogate_fields.inputs import Inputs
 from surrogate_fields.problem import PREDICTED_FRAMES
@@ -25,27 +26,50 @@ SAMPLE_VALUES = 2**24
 VALIDATION_VALUES = 2**23
 # On a large grid, validation rollouts are cut short before their number is.
 FEWEST_VALIDATIONS, FEWEST_VALIDATION_STEPS = 8, 24
+MOST_VALIDATED_CELLS = 8 * 24 * 512**2  # over all steps; past this, on a large 3D grid, both are cut further
 
 
 class Clip(NamedTuple):
     """A run of frames from one simulation, on the CPU."""
 
-    frames: Tensor  # (time, field, x, y)
+    frames: Tensor  # (time, field, *grid)
     inputs: Inputs[Tensor]
 
 
+class Crop(NamedTuple):
+    """A box of cells, which wraps round where it passes the end of an axis."""
+
+    corner: tuple[int, ...]
+    sides: tuple[int, ...]
+
+    def of(self, values: Tensor) -> Tensor:
+        """That part of (..., *grid)."""
+        for axis, (start, side) in enumerate(zip(*self, strict=True), -len(self.sides)):
+            within = min(side, values.shape[axis] - start)
+            part = values.narrow(axis, start, within)
+            values = (
+                part if within == side else torch.cat([part, values.narrow(axis, 0, side - within)], axis)
+            )
+        return values
+
+
 @dataclass(frozen=True)
-class Validation:
+class ValidationScores:
+    """A model's errors on the validation rollouts."""
+
     rmse: float  # by the paper's protocol, as is `by_step`
     earliest_rmse: float  # from a simulation's first frames, as few as the model reads
     selection_metric: float  # what models are chosen by; lower is better
     by_step: Array
-    truth: Array  # the last frame of the first simulation
+    truth: Array  # pictures of the first simulation at its end, (field, across, up)
     prediction: Array
 
 
 class TrainingData:
+    """The training frames, in memory if they fit, and the validation rollouts."""
+
     def __init__(self, dataset: Dataset, settings: TrainSettings, device: torch.device) -> None:
+        settings.require_suits(dataset.problem)
         self.problem, self.device = dataset.problem, device
         self.simulations = dataset["train"][: settings.first_simulations]
         self.lengths = [min(s.frames, settings.first_frames or s.frames) for s in self.simulations]
@@ -72,6 +96,9 @@ class TrainingData:
         frames = VALIDATION_VALUES // self.problem.frame_values
         count = min(len(held_out), max(frames // PREDICTED_FRAMES, FEWEST_VALIDATIONS))
         steps = min(max(frames // count, FEWEST_VALIDATION_STEPS), PREDICTED_FRAMES)
+        affordable = MOST_VALIDATED_CELLS // self.problem.domain.cells
+        count = min(count, max(affordable // steps, 2))
+        steps = min(steps, affordable // count)
         # Spread out, since simulations may be stored in the order of a parameter.
         chosen = [held_out[i] for i in np.linspace(0, len(held_out) - 1, count).round().astype(int)]
         self.validation_cases: list[Cases] = list(cases_of(chosen, settings.history or 1, steps=steps))
@@ -79,13 +106,19 @@ class TrainingData:
         for simulation, truth in zip(chosen, truths, strict=True):
             simulation.require_data(truth)
 
-    def frames(self, index: int, start: int, stop: int) -> Tensor:
-        """Frames of one training simulation, on the device."""
-        if not self._resident:
-            return self._read(index, start, stop).to(self.device)
-        if index not in self._frames:
-            self._frames[index] = self._read(index, 0, self.lengths[index]).to(self.device)
-        return self._frames[index][start:stop]
+    def frames(self, index: int, start: int, stop: int, crop: Crop | None = None) -> Tensor:
+        """Frames `start` to before `stop` of one training simulation, (time, field, *grid), on the device."""
+        crop = crop or Crop((0,) * len(self.problem.grid), self.problem.grid)
+        if self._resident:
+            if index not in self._frames:
+                self._frames[index] = self._read(index, 0, self.lengths[index]).to(self.device)
+            return crop.of(self._frames[index][start:stop])
+        # Only the first axis is worth cutting on disk, where the others lie together.
+        (first, *others), side = crop.corner, crop.sides[0]
+        if first + side > self.problem.grid[0]:
+            return crop.of(self._read(index, start, stop)).to(self.device)
+        slab = self._read(index, start, stop, (slice(first, first + side),))
+        return Crop((0, *others), crop.sides).of(slab).to(self.device)
 
     def inputs(self, index: int) -> Inputs[Tensor]:
         """Of one training simulation, on the CPU."""
@@ -96,9 +129,9 @@ class TrainingData:
             self._inputs[index] = inputs
         return inputs
 
-    def _read(self, index: int, start: int, stop: int) -> Tensor:
-        frames = self.simulations[index].read(start, stop)
-        self.simulations[index].require_data(frames, start)
+    def _read(self, index: int, start: int, stop: int, region: Region = ()) -> Tensor:
+        frames = self.simulations[index].read(start, stop, region)
+        self.simulations[index].require_data(frames, start, region)
         return torch.from_numpy(frames)
 
     def sample(self, history: int) -> list[Clip]:
@@ -119,12 +152,13 @@ class TrainingData:
         """Half the work of `validate`, for comparing models that start alike."""
         return mean_rmse(_squared_errors(self.validation_cases, stepper))
 
-    def validate(self, stepper: Stepper | None) -> Validation:
+    def validate(self, stepper: Stepper | None) -> ValidationScores:
         """Whole rollouts, from the paper's given frames and from the fewest; of persistence for None."""
         squares, example = [], None
         for cases in self.validation_cases:
             predictions = cases.predict(stepper) if stepper else cases.persist()
-            example = example or (cases.truth[0, -1], predictions[0, -1].copy())
+            both = cases.truth[0, cases.given :], predictions[0]
+            example = example or [self.problem.domain.picture(frames).copy() for frames in both]
             squares += cases.squared_errors(predictions)
         assert example is not None
         rmse, history = mean_rmse(squares), stepper.history if stepper else 1
@@ -135,7 +169,7 @@ class TrainingData:
         counted = min(earliest_rmse, max(mean_rmse(_squared_errors(earliest, None)), rmse))
         by_step = mean_by_step([np.sqrt(curve) for curve in squares])
         metric = math.sqrt(rmse * counted) if math.isfinite(rmse) else math.inf
-        return Validation(rmse, earliest_rmse, metric, by_step, *example)
+        return ValidationScores(rmse, earliest_rmse, metric, by_step, *example)
 
 
 def _from_the_start(cases: Cases, given: int) -> Cases:

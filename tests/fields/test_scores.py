@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 from surrogate_fields.problem import Problem, Tracked
-from surrogate_fields.scores import power_spectrum, rmse, score_rollout, tracked_quantity
+from surrogate_fields.scores import rmse, score_rollout, tracked_quantity
+from surrogate_fields.spectral import power_spectrum
 
 PERIODIC = Problem("p", ("u",), (16, 16), ("periodic", "periodic"))
 X = 2 * np.pi * np.arange(16)[:, None] / 16 * np.ones(16)
@@ -49,8 +50,8 @@ def test_a_large_mean_hides_a_wrong_spectrum_only_from_the_papers_score():
 def test_a_wall_adds_no_false_small_scales():
     walled = Problem("p", ("u",), (16, 16), ("wall", "periodic"))
     half_wave = frames_of(np.cos((X + np.pi / 16) / 2))
-    assert power_spectrum(half_wave, walled)[0, 0, 2:].max() < 1e-20
-    assert power_spectrum(half_wave, PERIODIC)[0, 0, 2:].max() > 1e-4
+    assert power_spectrum(half_wave, walled.domain)[0, 0, 2:].max() < 1e-20
+    assert power_spectrum(half_wave, PERIODIC.domain)[0, 0, 2:].max() > 1e-4
 
 
 def test_kinetic_energy_of_a_shear_flow():

@@ -1,6 +1,9 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
+from surrogate_fields.grid import Grid
 from surrogate_fields.problem import Bound, Problem
 from surrogate_models.config import ModelConfig
 from surrogate_models.networks import build_network
@@ -10,7 +13,7 @@ from surrogate_models.recipes.curriculum import choose_curriculum
 from surrogate_models.recipes.soap import Soap
 from surrogate_models.stepper.constraints import Constraints
 from surrogate_models.stepper.potential import PotentialGradient
-from surrogate_models.transforms import Modes, multiplier
+from surrogate_models.transforms import Modes
 
 PERIODIC, MIXED = ("periodic", "periodic"), ("periodic", "wall")
 
@@ -20,28 +23,50 @@ def seeded():
     torch.manual_seed(0)
 
 
-@pytest.mark.parametrize("boundaries", [PERIODIC, MIXED, ("wall", "periodic"), ("wall", "wall")])
-@pytest.mark.parametrize("grid", [(16, 24), (17, 19)])
-def test_modes_come_back_as_the_field(grid, boundaries):
-    modes, field = Modes(Problem("p", ("u",), grid, boundaries)), torch.randn(3, 2, *grid)
-    one = multiplier(torch.ones(modes.shape, dtype=torch.complex64))
+def grid_of(shape, boundaries):
+    return Grid(shape, boundaries, (1.0,) * len(shape))
+
+
+GRIDS = [
+    grid_of(shape, boundaries)
+    for shape in [(16,), (17,), (16, 24), (17, 19), (6, 9, 8)]
+    for boundaries in product(MIXED, repeat=len(shape))
+]
+
+
+@pytest.mark.parametrize("grid", [grid for grid in GRIDS if grid.periodic], ids=str)
+def test_modes_are_those_of_the_fft(grid):
+    field = torch.randn(2, *grid.shape)
+    real, imaginary = Modes(grid).analyse(field).unbind(1)
+    expected = torch.fft.rfftn(field, dim=grid.axes, norm="forward")
+    torch.testing.assert_close(torch.complex(real, imaginary), expected)
+
+
+@pytest.mark.parametrize("grid", GRIDS, ids=repr)
+def test_modes_come_back_as_the_field(grid):
+    modes, field = Modes(grid), torch.randn(3, 2, *grid.shape)
+    one = modes.multiplier(torch.ones(modes.shape, dtype=torch.complex64))
     torch.testing.assert_close(modes.synthesise(modes.analyse(field)[:, :, None] * one), field)
 
 
-def test_potential_gradient_of_one_wave():
+@pytest.mark.parametrize("shape", [(24,), (16, 24), (6, 8, 24)])
+def test_potential_gradient_of_one_wave(shape):
     k = 2 * np.pi * 3 / 24
-    phase = k * torch.arange(24.0).expand(1, 1, 16, 24)
-    along_x, along_y = PotentialGradient(Problem("p", ("u",), (16, 24), PERIODIC))(phase.sin())[0]
-    torch.testing.assert_close(along_y, phase.cos()[0, 0] / k)
-    assert along_x.abs().max() < 1e-5
+    phase = k * torch.arange(24.0).expand(1, 1, *shape)
+    *across, along = PotentialGradient(grid_of(shape, ("periodic",) * len(shape)))(phase.sin())[0]
+    torch.testing.assert_close(along, phase.cos()[0, 0] / k)
+    assert all(component.abs().max() < 1e-5 for component in across)
 
 
-def test_ghost_cells_and_their_gradient():
-    x = torch.randn(1, 2, 5, 4, dtype=torch.float64, requires_grad=True)
-    wrapped = np.pad(x.detach().numpy(), ((0, 0), (0, 0), (2, 2), (0, 0)), "wrap")
-    expected = np.pad(wrapped, ((0, 0), (0, 0), (0, 0), (2, 2)), "edge")
-    np.testing.assert_array_equal(pad(x, 2, MIXED).detach(), expected)
-    assert torch.autograd.gradcheck(lambda x: pad(x, 2, MIXED), x)
+@pytest.mark.parametrize("boundaries", [("wall",), ("periodic",), MIXED, ("wall", *MIXED)])
+def test_ghost_cells_and_their_gradient(boundaries):
+    x = torch.randn(1, 2, *(5, 4, 3)[: len(boundaries)], dtype=torch.float64, requires_grad=True)
+    expected = x.detach().numpy()
+    for axis, boundary in enumerate(boundaries, 2):
+        widths = [(2 * (other == axis),) * 2 for other in range(x.ndim)]
+        expected = np.pad(expected, widths, "wrap" if boundary == "periodic" else "edge")
+    np.testing.assert_array_equal(pad(x, 2, boundaries).detach(), expected)
+    assert torch.autograd.gradcheck(lambda x: pad(x, 2, boundaries), x)
 
 
 def test_the_network_wraps_only_where_the_grid_does():
@@ -55,9 +80,9 @@ def test_the_network_wraps_only_where_the_grid_does():
     assert change[..., -1].max() == 0
 
 
-@pytest.mark.parametrize("grid", [(17, 31), (16, 16), (18, 22)])
+@pytest.mark.parametrize("grid", [(17, 31), (16, 16), (18, 22), (17,), (16,), (6, 7, 8)])
 def test_the_network_keeps_any_grid(grid):
-    network = build_network("me-unet", NetworkSpec(2, 3, grid, MIXED))
+    network = build_network("me-unet", NetworkSpec(2, 3, grid, (*MIXED, "wall")[: len(grid)]))
     assert network(torch.randn(2, 2, *grid)).shape == (2, 3, *grid)
 
 
@@ -101,6 +126,6 @@ def test_soap_beats_adam_where_inputs_are_correlated():
 
 
 @pytest.mark.parametrize(("one_step_loss", "unroll"), [(0.005, 4), (0.04, 8)])
-def test_the_one_step_error_alone_decides_the_course(one_step_loss, unroll):
+def test_the_one_step_error_alone_decides_the_curriculum(one_step_loss, unroll):
     losses = [(0.1, 1.0), *((progress, one_step_loss) for progress in (0.3, 0.4, 0.45)), (0.7, 0.5)]
     assert choose_curriculum(False, 0.9, losses).unroll(0.9) == unroll

@@ -151,8 +151,8 @@ def test_a_constant_field_reaches_the_model_and_bounds_hold(tmp_path):
 
 
 def test_a_large_grid_learns_from_crops(tmp_path, monkeypatch):
-    monkeypatch.setattr("surrogate_models.recipes.default.LARGEST_WHOLE_SIDE", 32)
-    monkeypatch.setattr("surrogate_models.recipes.default.CROP_SIDE", 28)
+    monkeypatch.setattr("surrogate_models.recipes.default.LARGEST_WHOLE_SIDES", {2: 32})
+    monkeypatch.setattr("surrogate_models.recipes.default.CROP_SIDES", {2: 28})
     data = write_dataset(tmp_path / "data", lambda rng: walled_reaction(rng, (17, 45), 14), WALLED)
     rmse = scores(train(data, tmp_path / "run", steps=80, model="me-unet"))
     assert rmse[MODEL] < 0.5 * rmse[PERSISTENCE]

@@ -23,6 +23,8 @@ IN_PLACE = "in place"  # the source of a folder that has no manifest
 
 @dataclass(frozen=True)
 class Manifest:
+    """What a dataset holds and how it was made; docs/formats.md describes its keys."""
+
     problem: Problem
     source: dict[str, Any]  # the system with its settings and seed, or the imported files with their reading
     versions: dict[str, str]
@@ -35,6 +37,8 @@ class Manifest:
 
 @dataclass(frozen=True)
 class Dataset:
+    """An open dataset. `dataset[split]` gives the simulations of "train", "valid", "test" or "ood-NAME"."""
+
     path: Path
     manifest: Manifest
 
@@ -75,6 +79,7 @@ class Dataset:
 
     @property
     def in_place(self) -> bool:
+        """Whether it is a folder in The Well's layout that has no manifest."""
         return IN_PLACE in self.manifest.source
 
     def files(self, split: str) -> list[Path]:
@@ -105,21 +110,25 @@ class Dataset:
 
 
 def simulation_name(split: str, index: int) -> str:
+    """A simulation's file, relative to the dataset's folder."""
     return f"data/{split}/{index:06d}.hdf5"
 
 
 def split_files(folder: Path, split: str) -> list[Path]:
+    """The HDF5 files in a split's folder, whoever wrote them."""
     entries = (folder / "data" / split).glob("[!.]*")
     return sorted(path for path in entries if path.suffix in (".hdf5", ".h5"))
 
 
 def simulations_in(path: Path, problem: Problem, unchecked: bool = False) -> list[Simulation]:
+    """Each trajectory in one file; `unchecked` is as in `Simulation`."""
     with reading_hdf5(path) as file:
         rows, frames = int(file.attrs["n_trajectories"]), file["dimensions/time"].shape[-1]
     return [Simulation(problem, path, row, frames, unchecked) for row in range(rows)]
 
 
 def read_manifest(folder: Path) -> Manifest:
+    """Of the dataset in `folder`, finished or not."""
     return read_record(folder / MANIFEST, Manifest, FORMAT_VERSION)
 
 

@@ -14,6 +14,7 @@ from surrogate_common.errors import Unreadable
 
 from ..errors import InvalidData
 from ..fill_values import find_fill_value
+from ..grid import AXIS_NAMES
 from ..inputs import Inputs, input_names
 from ..problem import Problem
 
@@ -23,6 +24,7 @@ Region: TypeAlias = tuple[slice, ...]  # along the first axes of a grid; the oth
 
 @contextmanager
 def reading_hdf5(path: Path) -> Iterator[Any]:
+    """Open an HDF5 file; whatever fails while it is read becomes `Unreadable`."""
     try:
         with h5py.File(path, "r", locking=False) as file:
             yield file
@@ -34,33 +36,41 @@ def reading_hdf5(path: Path) -> Iterator[Any]:
 
 def components(file: Any) -> dict[str, tuple[Any, tuple[int, ...]]]:
     """Every scalar field by name, as its array and its index on the trailing axes (`velocity_x`, say)."""
-    found = {}
+    found, ndim = {}, len(file["dimensions"].attrs["spatial_dims"])
     for rank in range(3):
         group = file.get(f"t{rank}_fields")
         for name, index in product(
-            group.attrs["field_names"] if group else (), product(range(2), repeat=rank)
+            group.attrs["field_names"] if group else (), product(range(ndim), repeat=rank)
         ):
-            suffix = "_" + "".join("xy"[i] for i in index) if rank else ""
+            suffix = "_" + "".join(AXIS_NAMES[i] for i in index) if rank else ""
             found[(name.decode() if isinstance(name, bytes) else name) + suffix] = (group[name], index)
     return found
 
 
 def field_axes(array: Any, rank: int) -> tuple[str, ...]:
     """A field's axes before its components. One that it does not vary along is left out, or has length 1."""
-    flags = array.attrs
+    flags, names = array.attrs, AXIS_NAMES[: len(array.file["dimensions"].attrs["spatial_dims"])]
     outer = [axis for axis, flag in (("sim", "sample_varying"), ("time", "time_varying")) if flags[flag]]
-    if array.ndim - rank - len(outer) == 2:
-        return (*outer, "x", "y")
-    return (*outer, *(axis for axis, varies in zip("xy", flags["dim_varying"], strict=True) if varies))
+    if array.ndim - rank - len(outer) == len(names):
+        return (*outer, *names)
+    return (*outer, *(axis for axis, varies in zip(names, flags["dim_varying"], strict=True) if varies))
 
 
 @dataclass(frozen=True)
 class Simulation:
+    """A trajectory on disk. Nothing is read until it is asked for.
+
+    Attributes:
+        path, row: the file, and which of its trajectories this is.
+        frames: how many it has.
+        unchecked: another program wrote the file, so it may hold NaN.
+    """
+
     problem: Problem
     path: Path
-    row: int  # which of the file's trajectories
+    row: int
     frames: int
-    unchecked: bool = False  # another program wrote the file, so it may hold NaN
+    unchecked: bool = False
 
     def read(self, start: int = 0, stop: int | None = None, region: Region = ()) -> Array:
         """Frames `start` to before `stop` as float32 (time, field, *grid), or a `region` of them."""

@@ -17,13 +17,16 @@ from ..problem import Problem
 
 @dataclass(frozen=True)
 class Trajectory:
+    """A simulation that is about to be written."""
+
     frames: int
-    blocks: Iterable[Array]  # consecutive runs of frames, each (time, field, x, y), so long ones can stream
-    constants: Array | None = None  # (constant, x, y)
+    blocks: Iterable[Array]  # consecutive runs of frames, each (time, field, *grid), so long ones can stream
+    constants: Array | None = None  # (constant, *grid)
     parameters: Mapping[str, float] | None = None  # the problem's parameters, and any fixed setting
 
 
 def write_simulation(path: Path, problem: Problem, trajectory: Trajectory) -> None:
+    """Write one file, which appears at `path` only once it is whole."""
     shape = (1, trajectory.frames, *problem.grid)
     with committed(path) as draft:
         require_space(path.parent, 4 * int(np.prod(shape)) * len(problem.fields))
@@ -48,18 +51,21 @@ def _names(names: Iterable[str]) -> Array:
 
 
 def create_field(group: Any, name: str, shape: tuple[int, ...], time_varying: bool) -> Any:
+    """An empty array (sim, [time,] *grid) in the HDF5 `group`, with its flags."""
     array = group.create_dataset(name, shape, np.float32)
-    array.attrs.update(sample_varying=True, time_varying=time_varying, dim_varying=[True, True])
+    varying = [True] * (len(shape) - 1 - time_varying)
+    array.attrs.update(sample_varying=True, time_varying=time_varying, dim_varying=varying)
     return array
 
 
 def describe_file(file: Any, problem: Problem, trajectory: Trajectory) -> None:
-    scalars = dict(trajectory.parameters or {})
+    """Write all but the fields into an open HDF5 file: names, coordinates, boundaries and scalars."""
+    scalars, grid = dict(trajectory.parameters or {}), problem.domain
     fixed = {"sample_varying": False, "time_varying": False}
     file.attrs.update(
         dataset_name=problem.name,
         grid_type="cartesian",
-        n_spatial_dims=2,
+        n_spatial_dims=grid.ndim,
         n_trajectories=1,
         simulation_parameters=_names(scalars),
         surrogate_problem=json.dumps(to_plain(problem)),
@@ -71,10 +77,10 @@ def describe_file(file: Any, problem: Problem, trajectory: Trajectory) -> None:
         file.create_group(f"t{rank}_fields").attrs["field_names"] = _names(names)
 
     dimensions = file.create_group("dimensions")
-    dimensions.attrs["spatial_dims"] = _names("xy")
+    dimensions.attrs["spatial_dims"] = _names(grid.names)
     times = np.arange(trajectory.frames) * problem.frame_time
     dimensions.create_dataset("time", data=times).attrs.update(fixed)
-    for axis, side, step, kind in zip("xy", problem.grid, problem.spacing, problem.boundaries, strict=True):
+    for axis, side, step, kind in zip(grid.names, grid.shape, grid.spacing, grid.boundaries, strict=True):
         dimensions.create_dataset(axis, data=np.arange(side) * step).attrs.update(fixed)
         boundary = file.create_group(f"boundary_conditions/{axis}_{kind}")
         boundary.attrs.update(

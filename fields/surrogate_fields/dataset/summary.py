@@ -19,6 +19,7 @@ def block_frames(problem: Problem) -> int:
 
 
 def blocks_of(simulation: Simulation) -> Iterator[Array]:
+    """A whole simulation, a bounded number of frames (time, field, *grid) at a time."""
     step = block_frames(simulation.problem)
     return (simulation.read(start, start + step) for start in range(0, simulation.frames, step))
 
@@ -37,6 +38,8 @@ def values_checksum(simulation: Simulation) -> str:
 
 
 class Summary:
+    """One simulation's checksum, and the moments of its fields, their changes and its constants."""
+
     def __init__(self, constants: Array, parameters: Array) -> None:
         self._digest = _digest(constants, parameters)
         self._last: Array | None = None
@@ -52,7 +55,7 @@ class Summary:
         return summary.closed()
 
     def add(self, block: Array) -> None:
-        """Take in the next frames, as float32 (time, field, x, y)."""
+        """Take in the next frames, as float32 (time, field, *grid)."""
         self._digest.update(np.ascontiguousarray(block).data)
         self.values.add(block)
         if self._last is not None:

@@ -35,6 +35,8 @@ def _counted(counts: Mapping[str, int]) -> list[str]:
 
 
 class DatasetArtifact(Artifact):
+    """A dataset under the artifact rule."""
+
     grows_in_place = is_record = True
 
     def __init__(self, folder: Path) -> None:
@@ -105,6 +107,7 @@ class DatasetWriter:
         return self.work.folder
 
     def file(self, split: str, index: int) -> Path:
+        """Where to write one simulation."""
         return self.work.path(simulation_name(split, index))
 
     def files(self, counts: Mapping[str, int]) -> dict[tuple[str, int], Path]:

@@ -18,13 +18,20 @@ def powers(conditions: Tensor, degree: int) -> Tensor:
 
 
 class LinearCore(Core):
-    weights: Tensor  # (term, slot, output field, 2, 1, kx, ky); term 0 is the constant one
+    """Exact for any linear equation with constant coefficients, given enough frames.
+
+    Attributes:
+        weights: (term, lag and input field, output field, 2, 1, *modes). Term 0 is constant, and the others
+            go with the `powers` of the conditions.
+    """
+
+    weights: Tensor
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         assert config.core is not None
         self.degree = degree = config.core.degree
-        self.modes = Modes(config.problem)
+        self.modes = Modes(config.problem.domain)
         fields, terms = len(config.problem.fields), 1 + degree * config.conditions
         shape = (terms, config.history * fields, fields, 2, 1, *self.modes.shape)
         self.register_buffer("weights", torch.zeros(shape))

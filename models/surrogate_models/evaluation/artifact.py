@@ -16,10 +16,13 @@ from .results import EVALUATION, FORMAT_VERSION, Evaluation, read_evaluation
 
 
 def made_from(weights: str, data: str, version: int = FORMAT_VERSION) -> dict[str, Any]:
+    """What decides the scores: the checksums of the weights and of the scored data."""
     return {"the weights": weights, "the scored data": data, "the format": version}
 
 
 class EvaluationArtifact(Artifact):
+    """A record of scores, with its example rollouts."""
+
     is_record = True
 
     def __init__(self, path: Path) -> None:

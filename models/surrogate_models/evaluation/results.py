@@ -48,6 +48,8 @@ class StartScores:
 
 @dataclass(frozen=True)
 class SplitScores:
+    """Of one split, whose rollouts were `given` true frames and went on for `steps`."""
+
     simulations: int
     given: int
     steps: int
@@ -59,6 +61,8 @@ class SplitScores:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """Every score of one run on one dataset, by split."""
+
     problem: Problem
     quantity: str  # what drift is measured on
     run_checksum: str

@@ -44,9 +44,15 @@ def evaluate(
     device: str = "auto",
     report: Reporter = silent,
 ) -> Evaluation:
-    """Score the test and OOD splits, and save the record in the run folder.
+    """Score a run's rollouts beside the baselines, and save the record in the run folder.
 
-    `quantity`, a function or FILE.py:NAME, maps one frame (field, x, y) to the number whose drift is scored.
+    Args:
+        run: a run or its folder; the latest by default.
+        data: a dataset or its folder; the run's own by default.
+        quantity: a function or FILE.py:NAME, from a frame (field, *grid) to a number whose drift is scored.
+        splits: those to score; by default the test and OOD ones.
+        device: "auto", "cpu" or "cuda".
+        report: is told the progress.
     """
     run = load_run(run)
     dataset = run.dataset() if data is None else open_dataset(data)
@@ -83,8 +89,9 @@ def evaluate(
             for row, predict in predictors.items():
                 report(Progress("Evaluating", done, total, name))
                 predictions = predict(cases)
-                examples.setdefault(f"{name}/truth", cases.truth[0].copy())
-                examples.setdefault(f"{name}/prediction", predictions[0].copy())
+                if f"{name}/truth" not in examples:
+                    examples[f"{name}/truth"] = cases.truth[0].copy()
+                    examples[f"{name}/prediction"] = predictions[0].copy()
                 for prediction, truth in zip(predictions, cases.truth, strict=True):
                     scored[row].append(score_rollout(prediction, truth, cases.given, run.problem, measure))
             done += len(cases.truth) / 2
@@ -150,7 +157,7 @@ def _quantity(quantity: str | Callable[[Array], float] | None, problem: Problem)
         except Exception as error:
             raise UserCodeError(
                 f"The quantity {quantity} failed ({error!r}).",
-                "It must take one frame shaped (field, x, y) and return one number.",
+                "It must take one frame shaped (field, *grid) and return one number.",
             ) from error
 
     return getattr(function, "__name__", "quantity"), measure

@@ -1,1 +1,1 @@
-"""What the default recipe finds out from the training data before it trains."""
+"""System identification: what is learnt from the training data before any network is trained."""

@@ -13,8 +13,8 @@ from ..config import LinearCoreConfig, ModelConfig
 from ..cores.linear import LinearCore, powers
 from ..scaling import Scaling
 from ..stepper.stepper import Stepper
-from ..training_data import Clip, TrainingData, Validation
-from ..transforms import Modes, multiplier
+from ..training_data import Clip, TrainingData, ValidationScores
+from ..transforms import Modes
 from .stability import allowed_growth, condition_terms, growth_factors
 from .statistics import windows_of
 
@@ -29,13 +29,15 @@ EXACT = 2e-6  # and so is one that is down to float32 rounding
 
 @dataclass(frozen=True)
 class FittedCore:
+    """A stepper that is a core alone, with its validation errors."""
+
     stepper: Stepper
-    validation: Validation
+    validation: ValidationScores
 
 
 def _normal_equations(config: ModelConfig, scaling: Scaling, clips: list[Clip], degree: int) -> Tensor:
-    """Inner products, for each mode, among the regressors (term, slot) and then the targets."""
-    modes, history = Modes(config.problem).double(), config.history
+    """Inner products, for each mode, among the regressors (term, lag) and then the targets."""
+    modes, history = Modes(config.problem.domain).double(), config.history
     total: Tensor | int = 0
     for clip in clips:
         parts = modes.analyse((clip.frames.double() - scaling.centre) / scaling.std)
@@ -62,11 +64,20 @@ def fit_core(
     histories: range,
     scheduled: bool,
 ) -> tuple[FittedCore | None, FittedCore | None]:
-    """The simplest core that does about as well as any, and the same among those that are strictly linear.
+    """Fit the linear core, choosing its degree, ridge and history by validation rollouts.
 
-    A core whose weights follow a growth rate that it reads from the frames is not.
+    Args:
+        config, scaling: of the stepper to put it in.
+        data: gives the validation rollouts.
+        clips: the frames to fit.
+        histories: the numbers of frames that it may read.
+        scheduled: whether its weights may follow the conditions.
+
+    Returns:
+        The simplest core that does about as well as any, and the same among those that are strictly linear,
+        which one that follows a growth rate is not. None where the grid and fields are too large.
     """
-    fields, modes = len(config.problem.fields), math.prod(Modes(config.problem).shape)
+    fields, modes = len(config.problem.fields), math.prod(Modes(config.problem.domain).shape)
     affordable = int(math.sqrt(GRAM_ENTRIES / modes)) // fields - 1
     longest = min(histories[-1], affordable)
     if longest < histories[0]:
@@ -77,7 +88,7 @@ def fit_core(
     gram = _normal_equations(replace(config, history=longest), scaling, clips, highest)
 
     def solve(history: int, degree: int, ridge: float, which: Tensor | slice = slice(None)) -> Tensor:
-        """Weights as (mode, term * slot, field)."""
+        """Weights as (mode, term * lag, field)."""
         terms = torch.arange(1 + degree * config.conditions)[:, None]
         used = (
             terms * longest * fields + torch.arange((longest - history) * fields, longest * fields)
@@ -92,7 +103,7 @@ def fit_core(
         stepper = Stepper(replace(config, history=history, core=LinearCoreConfig(degree)))
         assert isinstance(stepper.core, LinearCore)
         shape = (-1, history * fields, fields, *stepper.core.modes.shape)
-        stepper.core.weights[:] = multiplier(solution.permute(1, 2, 0).reshape(shape))
+        stepper.core.weights[:] = stepper.core.modes.multiplier(solution.permute(1, 2, 0).reshape(shape))
         stepper.scaling.load_state_dict(scaling.state_dict())
         return stepper.to(data.device)
 

@@ -1,6 +1,7 @@
-"""How fast the memory_kernel should fade and blur, to stand in for what is hidden."""
+"""The memory kernel's decay and diffusivity, to stand in for what is hidden."""
 
 from functools import cache
+from itertools import islice
 
 import torch
 from surrogate_fields.problem import Problem
@@ -12,7 +13,7 @@ from ..training_data import Clip
 from .dynamics import MOST_FIELDS
 from .polynomial import inner_products, unexplained
 
-RATES = (0.05, 0.1, 0.14, 0.2, 0.28, 0.4, 0.56, 0.8)
+DECAYS = (0.05, 0.1, 0.14, 0.2, 0.28, 0.4, 0.56, 0.8)
 DIFFUSIVITIES = (0.05, 0.2, 0.8, 3.2, 12.8)
 AS_GOOD = 1.25
 FRAMES, SIMULATIONS, VALUES, CELLS = 40, 6, 2**20, 2**14
@@ -20,29 +21,33 @@ FRAMES, SIMULATIONS, VALUES, CELLS = 40, 6, 2**20, 2**14
 
 def fit_memory_kernel(problem: Problem, scaling: Scaling, clips: list[Clip]) -> MemoryKernelConfig:
     """The slowest kernel that explains the change about as well as any: slower ones roll out better."""
-    fields, (width, height) = len(problem.fields), problem.grid
+    fields, grid = len(problem.fields), problem.domain
     if fields > MOST_FIELDS // 2:
-        return MemoryKernelConfig(RATES[4], DIFFUSIVITIES[1])
+        return MemoryKernelConfig(DECAYS[4], DIFFUSIVITIES[1])
     length = min(FRAMES, *(len(clip.frames) for clip in clips))
-    count = max(1, min(SIMULATIONS, VALUES // (length * fields * width * height)))
+    count = max(1, min(SIMULATIONS, VALUES // (length * problem.frame_values)))
     frames = scaling.scaled(torch.stack([clip.frames[:length] for clip in clips[:count]]))
     times = list(range(min(6, length - 2), length - 1, 4))
     now, change = frames[:, times].flatten(0, 1), frames.diff(dim=1)[:, times].flatten(0, 1)
     cells = torch.randint(
-        width * height, (len(now), CELLS // len(now)), generator=torch.Generator().manual_seed(0)
+        grid.cells, (len(now), CELLS // len(now)), generator=torch.Generator().manual_seed(0)
     )
 
     @cache
-    def error(rate: float, diffusivity: float) -> float:
-        memories = MemoryKernel(problem, MemoryKernelConfig(rate, diffusivity)).after_each(frames)
-        values = torch.cat([now, torch.stack([memories[time] for time in times], 1).flatten(0, 1)], 1)
-        products = inner_products(problem, values, torch.cat([now, now.square()], 1), change, cells)
+    def error(decay: float, diffusivity: float) -> float:
+        memories = MemoryKernel(grid, fields, MemoryKernelConfig(decay, diffusivity)).after_each(frames)
+        values = torch.cat(
+            [now, torch.stack(list(islice(memories, times[0], times[-1] + 1, 4)), 1).flatten(0, 1)], 1
+        )
+        products = inner_products(grid, values, torch.cat([now, now.square()], 1), change, cells)
         return unexplained(products, products, fields)
 
-    diffusivity = min(DIFFUSIVITIES, key=lambda candidate: error(RATES[5], candidate))
+    diffusivity = min(DIFFUSIVITIES, key=lambda candidate: error(DECAYS[5], candidate))
     for step in (2**1, 2**0.5):
-        diffusivity = min((diffusivity * step**n for n in (0, -1, 1)), key=lambda near: error(RATES[5], near))
-    best = min(error(rate, diffusivity) for rate in RATES)
+        diffusivity = min(
+            (diffusivity * step**n for n in (0, -1, 1)), key=lambda near: error(DECAYS[5], near)
+        )
+    best = min(error(decay, diffusivity) for decay in DECAYS)
     return MemoryKernelConfig(
-        next(rate for rate in RATES if error(rate, diffusivity) <= AS_GOOD * best + 1e-9), diffusivity
+        next(decay for decay in DECAYS if error(decay, diffusivity) <= AS_GOOD * best + 1e-9), diffusivity
     )

@@ -1,43 +1,54 @@
 """Least squares on the terms that PDEs are made of: values, their derivatives and their products."""
 
-from itertools import combinations_with_replacement
+import math
+from itertools import combinations, combinations_with_replacement
 
 import torch
-from surrogate_fields.problem import Problem
+from surrogate_fields.grid import Grid, source_cell
 from torch import Tensor
 
-from ..networks.padding import pad
 
+def _stencil(grid: Grid, cells: Tensor) -> Tensor:
+    """The neighbours on both sides of cells (frame, cell), as flat indices (frame, 2, offset, cell).
 
-def _derivatives(x: Tensor, problem: Problem) -> Tensor:
-    """Slopes and curvatures over one cell and two, whose combinations reach fourth order."""
-    padded, (width, height) = pad(x, 2, problem.boundaries), x.shape[2:]
-
-    def at(i: int, j: int) -> Tensor:
-        return padded[..., 2 + i : 2 + i + width, 2 + j : 2 + j + height]
-
-    pairs = [(at(i, j), at(-i, -j)) for i, j in ((1, 0), (0, 1), (2, 0), (0, 2), (1, 1), (1, -1))]
-    return torch.cat([a - b for a, b in pairs[:4]] + [a + b - 2 * x for a, b in pairs], 1)
-
-
-def inner_products(
-    problem: Problem, values: Tensor, factors: Tensor, target: Tensor, cells: Tensor
-) -> Tensor:
-    """Among the terms and then the target, which is all that a fit or its error needs.
-
-    The terms are `values` and their derivatives, alone and times each factor, and the cubes of `values`.
-    Planes are (frame, channel, x, y), and `cells` (frame, cell) says where each frame is looked at.
+    The offsets are one cell along each axis, then two, then each diagonal.
     """
+    unit = torch.eye(grid.ndim, dtype=torch.long)
+    diagonals = [a + sign * b for a, b in combinations(unit, 2) for sign in (1, -1)]
+    offsets = torch.stack([*unit, *2 * unit, *diagonals])
+    both, index = torch.stack([offsets, -offsets]), torch.zeros((), dtype=torch.long)
+    for axis, (side, boundary) in enumerate(zip(grid.shape, grid.boundaries, strict=True)):
+        along = cells // math.prod(grid.shape[axis + 1 :]) % side
+        index = index * side + source_cell(along[:, None, None] + both[..., axis, None], side, boundary)
+    return index
 
-    def pick(planes: Tensor) -> Tensor:
-        return planes.flatten(2).gather(2, cells[:, None].expand(-1, planes.shape[1], -1)).mT.flatten(0, 1)
 
-    own = pick(values)
+def _pick(channels: Tensor, cells: Tensor) -> Tensor:
+    """(frame, channel, *grid) at flat indices (frame, ..., cell), as (frame * cell, ..., channel)."""
+    index = cells.flatten(1)[:, None].expand(-1, channels.shape[1], -1)
+    picked = channels.flatten(2).gather(2, index).unflatten(2, cells.shape[1:])
+    return picked.transpose(1, -1).flatten(0, 1)
+
+
+def inner_products(grid: Grid, values: Tensor, factors: Tensor, target: Tensor, cells: Tensor) -> Tensor:
+    """The Gram matrix of the terms and then the target, which is all that a fit or its error needs.
+
+    The terms are `values` and their finite differences, alone and times each factor, and the cubes of
+    `values`. Combinations of the differences reach fourth order.
+
+    Args:
+        grid: of the frames.
+        values, factors, target: each (frame, channel, *grid).
+        cells: (frame, cell), the flat indices at which each frame is sampled.
+    """
+    own = _pick(values, cells)
+    ahead, behind = _pick(values, _stencil(grid, cells)).unbind(1)
+    slopes, curvatures = (ahead - behind)[:, : 2 * grid.ndim], ahead + behind - 2 * own[:, None]
     ones = torch.ones_like(own[:, :1])
-    linear = torch.cat([ones, own, pick(_derivatives(values, problem))], 1)
-    products = (torch.cat([ones, pick(factors)], 1)[:, :, None] * linear[:, None]).flatten(1)
+    linear = torch.cat([ones, own, slopes.flatten(1), curvatures.flatten(1)], 1)
+    products = (torch.cat([ones, _pick(factors, cells)], 1)[:, :, None] * linear[:, None]).flatten(1)
     cubes = own[:, list(combinations_with_replacement(range(own.shape[1]), 3))].prod(-1)
-    columns = torch.cat([products, cubes, pick(target)], 1).double()
+    columns = torch.cat([products, cubes, _pick(target, cells)], 1).double()
     return columns.T @ columns
 
 

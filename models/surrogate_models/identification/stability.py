@@ -25,13 +25,13 @@ def condition_terms(scaling: Scaling, degree: int) -> Tensor:
 
 
 def growth_factors(solution: Tensor, terms: Tensor) -> Tensor:
-    """Each recurrence's largest root as (condition, mode), from weights (mode, term * slot, field)."""
+    """Each recurrence's largest root as (condition, mode), from weights (mode, term * lag, field)."""
     modes, _, fields = solution.shape
     weights = torch.einsum(
         "ct,mtsf->cmfs", terms.to(solution.dtype), solution.view(modes, terms.shape[1], -1, fields)
     )
     size = weights.shape[-1]
-    # Slots are differences of frames, and the step adds the last frame.
+    # The regressors are lagged differences, and the step adds the last frame.
     on_frames = weights - torch.nn.functional.pad(weights[..., :-fields], (fields, 0))
     on_frames[..., -fields:] += torch.eye(fields)
     shift = torch.eye(size, dtype=solution.dtype)[fields:].expand(*weights.shape[:2], -1, -1)

@@ -17,20 +17,30 @@ from .statistics import find_laws, fit_scaling, measure
 _LAWS = {"constant": "constant", "linear": "linear in time"}
 
 
-def _standing(core: FittedCore) -> str:
+def _summary(core: FittedCore) -> str:
     frames = "one frame" if core.stepper.history == 1 else f"{core.stepper.history} frames"
     return f"validation RMSE {core.validation.rmse:.2g} from {frames}"
 
 
 class Identification:
+    """Making one runs system identification.
+
+    Attributes:
+        clips: the sample of training frames that was studied.
+        statistics, scaling, config: of the data, and of a stepper with its laws and no parts.
+        persistence: the validation errors of predicting no change.
+        core, linear_core: as `fit_core` gives them.
+        findings: what the user was told.
+    """
+
     def __init__(self, data: TrainingData, settings: TrainSettings, report: Reporter) -> None:
         self.data, self._report = data, report
         self.findings: list[str] = []
         problem = data.problem
         self.clips = data.sample(settings.history or data.longest_history)
-        self.statistics = measure(self.clips)
+        self.statistics = measure(self.clips, problem.domain)
         relative_noise = self.statistics.noise / self.statistics.std
-        self.say(f"Noise: at most {relative_noise.max():.1e} of a field's standard deviation.")
+        self.record(f"Noise: at most {relative_noise.max():.1e} of a field's standard deviation.")
 
         # One given frame is left over, so that the engine can test the model on it.
         longest = settings.history or min(data.longest_history, GIVEN_FRAMES - 1)
@@ -44,7 +54,7 @@ class Identification:
             for name, law in zip(problem.fields, laws, strict=True)
             if law
         ]
-        self.say(f"Conservation: {'; '.join(held) or 'no law found'}.")
+        self.record(f"Conservation: {'; '.join(held) or 'no law found'}.")
 
         self.config = ModelConfig(problem, settings.history or (2 if "linear" in laws else 1), laws)
         self.scaling = Scaling(replace(self.config, history=longest))
@@ -55,11 +65,11 @@ class Identification:
             self.config, self.scaling, data, self.clips, histories, "scheduling" not in settings.without
         )
         if self.core and self.linear_core:
-            self.say(
-                f"Linear core: {_standing(self.linear_core)} (persistence: {self.persistence.rmse:.2g})."
+            self.record(
+                f"Linear core: {_summary(self.linear_core)} (persistence: {self.persistence.rmse:.2g})."
             )
             if self.core is not self.linear_core:
-                self.say(f"With weights that follow the mean's growth rate: {_standing(self.core)}.")
+                self.record(f"With weights that follow the mean's growth rate: {_summary(self.core)}.")
 
     @property
     def noise_floor(self) -> float:
@@ -69,6 +79,7 @@ class Identification:
         ]
         return sum(math.sqrt((ratio**2).mean()) for ratio in ratios) / len(ratios)
 
-    def say(self, finding: str) -> None:
+    def record(self, finding: str) -> None:
+        """Tell the user, and keep it for the run record."""
         self.findings.append(finding)
         self._report(Note(finding))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from surrogate_common.arrays import Array
+from surrogate_fields.grid import Grid
 from surrogate_fields.inputs import Inputs
 from surrogate_fields.moments import Moments
 from torch import Tensor
@@ -20,9 +21,11 @@ LAW_TOLERANCE = 2e-5  # of a field's standard deviation: solvers conserve to rou
 
 @dataclass(frozen=True)
 class Statistics:
+    """Each is (field,), in physical units: the mean, the standard deviation, and that of the noise."""
+
     centre: Array
     std: Array
-    noise: Array  # physical units, by field
+    noise: Array
 
 
 def _centre_and_std(blocks: list[Tensor]) -> tuple[Array, Array]:
@@ -34,35 +37,43 @@ def _centre_and_std(blocks: list[Tensor]) -> tuple[Array, Array]:
     return moments.mean, np.where(moments.std > 1e-9 * flat, moments.std, flat)
 
 
-def measure(clips: list[Clip]) -> Statistics:
-    return Statistics(*_centre_and_std([clip.frames for clip in clips]), _noise(clips))
+def measure(clips: list[Clip], grid: Grid) -> Statistics:
+    """The statistics of these frames."""
+    return Statistics(*_centre_and_std([clip.frames for clip in clips]), _noise(clips, grid))
 
 
-def _noise(clips: list[Clip]) -> Array:
+def _noise(clips: list[Clip], grid: Grid) -> Array:
     """High differences in time cancel smooth motion and leave noise; the median ignores fast fronts."""
     order = min(8, min(len(clip.frames) for clip in clips) - 1)
-    stride = max(1, min(clips[0].frames.shape[2:]) // 16)
-    cells = [np.diff(clip.frames[..., ::stride, ::stride].double().numpy(), order, axis=0) for clip in clips]
-    typical = np.median(np.abs(np.concatenate(cells)), axis=(0, 2, 3))
+    stride = max(1, min(grid.shape) // 16)
+    cells = [
+        np.diff(
+            clip.frames[..., *[slice(0, None, stride)] * grid.ndim].flatten(2).double().numpy(), order, axis=0
+        )
+        for clip in clips
+    ]
+    typical = np.median(np.abs(np.concatenate(cells)), axis=(0, 2))
     noise: Array = typical / 0.6745 / math.sqrt(math.comb(2 * order, order))
     return noise
 
 
 def find_laws(data: TrainingData, statistics: Statistics) -> tuple[Law, ...]:
     """Whether each field's mean is constant, or linear in time, in every training simulation."""
-    fields, cells = len(data.problem.fields), math.prod(data.problem.grid)
+    fields, grid = len(data.problem.fields), data.problem.domain
     rounding = 1e-7 * np.abs(statistics.centre)
     tolerance = LAW_TOLERANCE * statistics.std + rounding
     # Noise loosens the test only where it is plainly noise, and not motion too fast for the differences.
-    tolerance += 6 * np.where(statistics.noise < 0.1 * statistics.std, statistics.noise, 0) / math.sqrt(cells)
+    tolerance += (
+        6 * np.where(statistics.noise < 0.1 * statistics.std, statistics.noise, 0) / math.sqrt(grid.cells)
+    )
     holds = np.ones((2, fields), bool)
     for index, length in enumerate(data.lengths):
-        blocks = [data.frames(index, start, min(start + 16, length)) for start in range(0, length, 16)]
-        means = torch.cat([block.mean((2, 3), dtype=torch.float64) for block in blocks]).cpu().numpy()
+        blocks = (data.frames(index, start, min(start + 16, length)) for start in range(0, length, 16))
+        means = torch.cat([block.mean(grid.axes, dtype=torch.float64) for block in blocks]).cpu().numpy()
         for degree in (0, 1):
             basis = np.vander(np.linspace(-1, 1, length), degree + 1)
-            misfit = means - basis @ np.linalg.lstsq(basis, means)[0]
-            holds[degree] &= (np.abs(misfit).max(axis=0) <= tolerance) & (length > degree + 2)
+            residual = means - basis @ np.linalg.lstsq(basis, means)[0]
+            holds[degree] &= (np.abs(residual).max(axis=0) <= tolerance) & (length > degree + 2)
         if not holds.any():
             break
     return tuple("constant" if constant else "linear" if linear else None for constant, linear in holds.T)
@@ -75,11 +86,14 @@ def windows_of(clip: Clip, history: int, every: slice = slice(None)) -> tuple[Te
 
 
 def fit_scaling(scaling: Scaling, data: TrainingData, clips: list[Clip], statistics: Statistics) -> None:
-    scaling.centre[:, 0, 0] = torch.from_numpy(statistics.centre)
-    scaling.std[:, 0, 0] = torch.from_numpy(statistics.std)
+    """Set `scaling`'s buffers from the training data."""
+    scaling.centre.view(-1)[:] = torch.from_numpy(statistics.centre)
+    scaling.std.view(-1)[:] = torch.from_numpy(statistics.std)
     if constants := [clip.inputs.constants[None] for clip in clips if clip.inputs.constants is not None]:
         centre, std = _centre_and_std(constants)
-        scaling.constant_centre[:, 0, 0], scaling.constant_std[:, 0, 0] = map(torch.from_numpy, (centre, std))
+        scaling.constant_centre.view(-1)[:], scaling.constant_std.view(-1)[:] = map(
+            torch.from_numpy, (centre, std)
+        )
     low, high = data.parameters.aminmax(dim=0)
     if scaling.growing:
         growth = torch.cat([scaling.conditions(windows_of(clip, 2)[0], None) for clip in clips])  # type: ignore[misc]

@@ -35,6 +35,7 @@ def register(network: NetworkClass | str, name: str | None = None) -> str:
 
 
 def build_network(model: str, spec: NetworkSpec) -> nn.Module:
+    """A built-in network by its name, or one that was registered."""
     if model in NETWORKS:
         module, name = NETWORKS[model].split(":")
         network: NetworkClass = getattr(importlib.import_module(f"{__name__}.{module}"), name)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from .me_unet import PaddedConvolution
 from .naming import numbered
 from .spec import NetworkSpec
-from .tokens import INITIAL_SCALE, Block, Patches, start_small
+from .tokens import INITIAL_SCALE, Patches, TransformerBlock, start_small
 
 PATCH = 4
 DEPTHS = {"paper": 12, "small": 3}
@@ -15,7 +15,7 @@ SHRINKAGE = 0.01
 
 
 class ComplexLinear(nn.Module):
-    """Block-diagonal, on (block, mode, 2 · size): real parts, then imaginary ones."""
+    """TransformerBlock-diagonal, on (block, mode, 2 · size): real parts, then imaginary ones."""
 
     def __init__(self, blocks: int, size: int) -> None:
         super().__init__()
@@ -65,13 +65,17 @@ class FourierMixer(nn.Module):
 
 
 class AFNO(nn.Module):
+    """Patches, Fourier mixing blocks, and a head that unfolds each token into its patch."""
+
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
         width, blocks = (768, 16) if spec.size == "paper" else (2 * spec.width, 4)
         self.patches = Patches(spec, width, PATCH)
         tokens, depth = self.patches.tokens, DEPTHS[spec.size]
         self.positions = nn.Parameter(INITIAL_SCALE * torch.randn(width, *tokens))
-        self.body = nn.Sequential(*(Block(width, FourierMixer(tokens, width, blocks)) for _ in range(depth)))
+        self.body = nn.Sequential(
+            *(TransformerBlock(width, FourierMixer(tokens, width, blocks)) for _ in range(depth))
+        )
         self.cells = nn.Linear(width, spec.outputs * PATCH**2)
         self.head = PaddedConvolution(spec.outputs, spec.outputs, spec)
         start_small(self)

@@ -1,14 +1,15 @@
 """The compact me-UNet: two levels of gated residual blocks, with no normalisation."""
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from .padding import pad
-from .spec import NetworkSpec
+from .spec import NetworkSpec, channels_last
+
+CONVOLUTIONS = {1: nn.Conv1d, 2: nn.Conv2d, 3: nn.Conv3d}  # by the number of axes
 
 
-class Block(nn.Module):
+class GatedBlock(nn.Module):
     """Multiplies a stencil by a function of the local state, which is the form of most terms in a PDE.
 
     The gate is bounded, so the block grows no faster than its input.
@@ -16,10 +17,10 @@ class Block(nn.Module):
 
     def __init__(self, width: int, spec: NetworkSpec) -> None:
         super().__init__()
-        self.boundaries = spec.boundaries
-        self.stencil = nn.Conv2d(width, width, 3)
-        self.gate = nn.Conv2d(width, width, 1)
-        self.mix = nn.Conv2d(width, width, 1)
+        self.boundaries, convolution = spec.boundaries, CONVOLUTIONS[len(spec.grid)]
+        self.stencil = convolution(width, width, 3)
+        self.gate = convolution(width, width, 1)
+        self.mix = convolution(width, width, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         product = self.stencil(pad(x, 1, self.boundaries)) * functional.hardtanh(self.gate(x))
@@ -27,27 +28,30 @@ class Block(nn.Module):
 
 
 class CompactUNet(nn.Module):
+    """For one, two or three axes. One step reaches about eight cells."""
+
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
         self.boundaries, fine, coarse = spec.boundaries, spec.width, 2 * spec.width
-        self.stem = nn.Conv2d(spec.inputs, fine, 3)
-        self.d0 = Block(fine, spec)
-        self.shrink = nn.Conv2d(fine, coarse, 2, stride=2)
-        self.d1 = Block(coarse, spec)
-        self.u0 = Block(coarse, spec)
-        self.narrow = nn.Conv2d(coarse, fine, 1)
-        self.u1 = Block(fine, spec)
-        self.head = nn.Conv2d(fine, spec.outputs, 1)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        convolution = CONVOLUTIONS[len(spec.grid)]
+        self.stem = convolution(spec.inputs, fine, 3)
+        self.d0 = GatedBlock(fine, spec)
+        self.shrink = convolution(fine, coarse, 2, stride=2)
+        self.d1 = GatedBlock(coarse, spec)
+        self.u0 = GatedBlock(coarse, spec)
+        self.narrow = convolution(coarse, fine, 1)
+        self.u1 = GatedBlock(fine, spec)
+        self.head = convolution(fine, spec.outputs, 1)
+        self.to(memory_format=channels_last(spec))  # type: ignore[call-overload]
 
     def blocks(self) -> dict[str, nn.Module]:
         """Encoder and decoder blocks by the paper's names, for Grad-CAM."""
-        return {name: block for name, block in self.named_children() if isinstance(block, Block)}
+        return {name: block for name, block in self.named_children() if isinstance(block, GatedBlock)}
 
     def forward(self, x: Tensor) -> Tensor:
         skip = self.d0(self.stem(pad(x, 1, self.boundaries)))
-        width, height = skip.shape[2:]
-        odd = width % 2 or height % 2
-        x = self.shrink(pad(skip, 1, self.boundaries)[..., 1:, 1:] if odd else skip)
+        sides = skip.shape[2:]
+        odd = any(side % 2 for side in sides)  # then the coarse level also covers the ghost cells at the end
+        x = self.shrink(pad(skip, 1, self.boundaries)[..., *[slice(1, None)] * len(sides)] if odd else skip)
         x = functional.interpolate(self.narrow(self.u0(self.d1(x))), scale_factor=2)
-        return self.head(self.u1(skip + (x[..., :width, :height] if odd else x)))  # type: ignore[no-any-return]
+        return self.head(self.u1(skip + (x[..., *map(slice, sides)] if odd else x)))  # type: ignore[no-any-return]

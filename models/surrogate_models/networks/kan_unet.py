@@ -36,6 +36,8 @@ class KANConvolution(nn.Conv2d):
 
 
 class KANUNet(UNet):
+    """The paper's U-Net with every convolution replaced."""
+
     def __init__(self, spec: NetworkSpec) -> None:
         small = (spec.width // 4, spec.width // 2, spec.width)
         super().__init__(spec, PAPER_WIDTHS if spec.size == "paper" else small, KANConvolution)

@@ -27,6 +27,8 @@ class PaddedConvolution(nn.Conv2d):
 
 
 class BatchNorm(nn.BatchNorm2d):
+    """Batch norm that also takes a single value a channel."""
+
     def forward(self, x: Tensor) -> Tensor:
         # A small grid pools down to one cell, and one sample of that has no variance.
         if self.training and x.numel() == self.num_features:
@@ -73,4 +75,5 @@ class UNet(nn.Module):
 
 
 def build(spec: NetworkSpec) -> nn.Module:
+    """The paper's network or the compact one, by `spec.size`."""
     return UNet(spec) if spec.size == "paper" else CompactUNet(spec)

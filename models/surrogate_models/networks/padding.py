@@ -1,27 +1,35 @@
 """Ghost cells: copied from the far side on a periodic axis, and from the edge at a wall."""
 
+from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
-from surrogate_fields.grid import Boundary
+from surrogate_fields.grid import Boundary, source_cell
 from torch import Tensor
 
 
 def pad(x: Tensor, cells: int, boundaries: tuple[Boundary, ...]) -> Tensor:
-    """Add `cells` on every side of (batch, channel, x, y). `cells` may not exceed a side."""
+    """Add `cells` ghost cells on every side of (batch, channel, *grid), by each axis's boundary."""
     if x.requires_grad and not torch.compiler.is_compiling():
         return _Pad.apply(x, cells, boundaries)  # type: ignore[no-any-return, no-untyped-call]
     return _join(x, cells, boundaries)
 
 
+@cache
+def _sources(side: int, cells: int, boundary: Boundary) -> list[list[tuple[int, int]]]:
+    """For the ghost cells before an axis and after it, the (start, length) of each run that they copy."""
+    ends = (source_cell(np.arange(cells) + first, side, boundary) for first in (-cells, side))
+    runs = (np.split(end, np.flatnonzero(np.diff(end) != 1) + 1) for end in ends)
+    return [[(int(run[0]), len(run)) for run in end] for end in runs]
+
+
 def _join(x: Tensor, cells: int, boundaries: tuple[Boundary, ...]) -> Tensor:
     # Slices and concatenation export to operators that every provider has; circular padding does not.
-    for axis, boundary in zip((2, 3), boundaries, strict=True):
-        first, last = x.shape[axis] - cells, x.shape[axis] - 1
-        if boundary == "periodic":
-            x = torch.cat([x.narrow(axis, first, cells), x, x.narrow(axis, 0, cells)], axis)
-        else:
-            x = torch.cat([*[x.narrow(axis, 0, 1)] * cells, x, *[x.narrow(axis, last, 1)] * cells], axis)
+    for axis, boundary in enumerate(boundaries, 2):
+        ends = _sources(int(x.shape[axis]), cells, boundary)
+        before, after = ([x.narrow(axis, *run) for run in end] for end in ends)
+        x = torch.cat([*before, x, *after], axis)
     return x
 
 
@@ -36,13 +44,11 @@ class _Pad(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         cells, gradient = ctx.cells, gradient.clone()
-        for axis, boundary in zip((2, 3), ctx.boundaries, strict=True):
+        for axis, boundary in enumerate(ctx.boundaries, 2):
             side = gradient.shape[axis] - 2 * cells
-            before, gradient, after = gradient.split([cells, side, cells], axis)
-            if boundary == "periodic":
-                gradient.narrow(axis, side - cells, cells).add_(before)
-                gradient.narrow(axis, 0, cells).add_(after)
-            else:
-                gradient.narrow(axis, 0, 1).add_(before.sum(axis, keepdim=True))
-                gradient.narrow(axis, side - 1, 1).add_(after.sum(axis, keepdim=True))
+            before, after = _sources(side, cells, boundary)
+            pieces = list(gradient.split([n for _, n in (*before, (0, side), *after)], axis))
+            gradient = pieces.pop(len(before))
+            for run, piece in zip(before + after, pieces, strict=True):
+                gradient.narrow(axis, *run).add_(piece)
         return gradient, None, None

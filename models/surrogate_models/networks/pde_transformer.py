@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from .naming import numbered
 from .spec import NetworkSpec
-from .tokens import Block, Patches, split_heads
+from .tokens import Patches, TransformerBlock, split_heads
 
 PATCH = 4
 WINDOW = 8
@@ -24,7 +24,7 @@ DEPTHS = {"paper": (2, 5, 8, 2, 5), "small": (2, 1, 1, 1, 2)}  # down, down, bot
 
 
 def _windows(side: int, boundary: Boundary, shifted: bool) -> tuple[Array, Array]:
-    """Along one axis: the token at each (window, place), and where each token's own answer then lies."""
+    """Along one axis: the token at each (window, place), and where each token's own output then lies."""
     size = min(side, WINDOW)
     shift = size // 2 if shifted and (boundary == "periodic" or side > WINDOW) else 0
     if boundary == "periodic":
@@ -83,6 +83,8 @@ def _convolution(inputs: int, outputs: int, bias: bool = False) -> nn.Conv2d:
 
 
 class PDETransformer(nn.Module):
+    """Three levels of window attention, joined by pixel shuffles and skip connections."""
+
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
         width, depths = 192 if spec.size == "paper" else spec.width // 2, DEPTHS[spec.size]
@@ -91,7 +93,7 @@ class PDETransformer(nn.Module):
         def stage(level: int, channels: int, depth: int) -> nn.Sequential:
             tokens = self.patches.tokens[0] >> level, self.patches.tokens[1] >> level
             mixers = (WindowAttention(spec, tokens, channels, index % 2 == 1) for index in range(depth))
-            return nn.Sequential(*(Block(channels, mixer) for mixer in mixers))
+            return nn.Sequential(*(TransformerBlock(channels, mixer) for mixer in mixers))
 
         stages = list(map(stage, (0, 1, 2, 1, 0), (width * n for n in (1, 2, 4, 2, 2)), depths))
         self.down, self.up = nn.ModuleList(stages[:3]), nn.ModuleList(stages[3:])

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import torch
 from surrogate_fields.grid import Boundary
 
 
 @dataclass(frozen=True)
 class NetworkSpec:
-    """`Net(spec)` is a module from (batch, inputs, x, y) to (batch, outputs, x, y).
+    """`Net(spec)` is a module from (batch, inputs, *grid) to (batch, outputs, *grid).
 
     If it has an attribute `head`, its last layer, the default recipe starts that at zero.
     """
@@ -19,3 +20,8 @@ class NetworkSpec:
     boundaries: tuple[Boundary, ...]
     size: Literal["small", "paper"] = "small"
     width: int = 16  # channels that the budget affords at the small size; a network may ignore it
+
+
+def channels_last(spec: NetworkSpec) -> torch.memory_format:
+    """The memory layout in which convolutions are fastest; torch has none for one axis."""
+    return {2: torch.channels_last, 3: torch.channels_last_3d}.get(len(spec.grid), torch.contiguous_format)

@@ -37,7 +37,7 @@ class Patches(nn.Conv2d):
         return x
 
 
-class Block(nn.Module):
+class TransformerBlock(nn.Module):
     """Mixes tokens, then channels, in (batch, width, x, y). `mixer` works on (batch, token, width)."""
 
     def __init__(self, width: int, mixer: nn.Module) -> None:

@@ -6,13 +6,15 @@ from torch.nn import functional
 
 from .naming import numbered
 from .spec import NetworkSpec
-from .tokens import INITIAL_SCALE, Block, Patches, split_heads, start_small
+from .tokens import INITIAL_SCALE, Patches, TransformerBlock, split_heads, start_small
 
 PATCH = 8
 DEPTHS = {"paper": 12, "small": 2}
 
 
 class Attention(nn.Module):
+    """Multi-head self-attention on (batch, token, width)."""
+
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
@@ -26,12 +28,16 @@ class Attention(nn.Module):
 
 
 class ViT(nn.Module):
+    """Patches with learned positions, and blocks of global attention."""
+
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
         width, heads = (768, 8) if spec.size == "paper" else (4 * spec.width, 4)
         self.patches = Patches(spec, width, PATCH)
         self.positions = nn.Parameter(INITIAL_SCALE * torch.randn(width, *self.patches.tokens))
-        self.body = nn.Sequential(*(Block(width, Attention(width, heads)) for _ in range(DEPTHS[spec.size])))
+        self.body = nn.Sequential(
+            *(TransformerBlock(width, Attention(width, heads)) for _ in range(DEPTHS[spec.size]))
+        )
         self.norm = nn.LayerNorm(width)
         self.head = nn.Linear(width, spec.outputs * PATCH**2)
         start_small(self)

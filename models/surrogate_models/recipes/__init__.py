@@ -1,4 +1,4 @@
-"""A recipe chooses a stepper's parts, and how it is taught."""
+"""A recipe chooses a stepper's parts, and how it is trained."""
 
 from .default import DefaultRecipe
 from .paper import PaperRecipe

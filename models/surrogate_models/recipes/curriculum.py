@@ -9,12 +9,15 @@ LARGE_ERROR = 0.01  # of a field's standard deviation
 
 @dataclass(frozen=True)
 class Curriculum:
+    """The lengths of unroll and the decay of the learning rate, by progress from 0 to 1."""
+
     unrolls: tuple[tuple[float, int], ...]  # the progress at which each length of unroll begins
     decay_share: float  # of the budget, at its end
     decay_power: float
     full_precision_from: float = 1.0  # progress
 
     def unroll(self, progress: float) -> int:
+        """The steps in a sample."""
         return max(stage for stage in self.unrolls if stage[0] <= progress)[1]
 
     def rate(self, progress: float) -> float:
@@ -24,9 +27,9 @@ class Curriculum:
 
 # Where a step can be learnt closely, rollouts go wrong by its bias, which many small updates remove.
 # bfloat16's rounding is such a bias, so the last of them do without it.
-POLISH = Curriculum(((0.0, 1), (0.65, 4)), 0.9, 2.5, full_precision_from=0.75)
+LOW_ERROR = Curriculum(((0.0, 1), (0.65, 4)), 0.9, 2.5, full_precision_from=0.75)
 # Where it cannot, they go wrong by instability, which only long unrolls at a high rate cure.
-STEADY = Curriculum(((0.0, 1), (SWITCH, 4), (0.8, 8)), 0.8, 1)
+HIGH_ERROR = Curriculum(((0.0, 1), (SWITCH, 4), (0.8, 8)), 0.8, 1)
 # A core integrates whatever is added to it, so only long unrolls show what a correction is worth.
 ON_A_CORE = Curriculum(((0.0, 8), (0.5, 24)), 0.8, 1)
 
@@ -37,5 +40,5 @@ def choose_curriculum(on_a_core: bool, progress: float, errors: Sequence[tuple[f
         return ON_A_CORE
     one_step = [error for reached, error in errors if reached < SWITCH][-3:]
     if progress >= SWITCH and one_step and sum(one_step) / len(one_step) > LARGE_ERROR:
-        return STEADY
-    return POLISH
+        return HIGH_ERROR
+    return LOW_ERROR

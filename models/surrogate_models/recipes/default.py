@@ -1,8 +1,10 @@
-"""The default recipe's teaching: ever longer unrolls along streams, with SOAP."""
+"""The default recipe's training: a curriculum of ever longer unrolls, with SOAP."""
 
+import math
 from collections.abc import Sequence
 
 import torch
+from surrogate_fields.grid import Grid
 from torch import Tensor
 
 from ..config import NetworkConfig
@@ -19,29 +21,36 @@ from .soap import Soap
 
 LEARNING_RATE, TUNED_SIZE = 8e-3, 32_000  # parameters
 WARMUP_STEPS = 30
-BATCH, GPU_BATCH = 4, 16
+# By the number of axes: samples an update on a CPU, the longest side that is not cropped, and a crop's side.
+BATCHES = {1: 32, 2: 4, 3: 1}
+LARGEST_WHOLE_SIDES = {1: 2048, 2: 128, 3: 64}
+CROP_SIDES = {1: 2048, 2: 96, 3: 40}
+GPU_BATCH_FACTOR = 4
+MOST_UNROLLED_CELLS = 2**23  # on a CPU, over a batch and its steps: about 10 GB of activations
 CARRY_ON_A_CORE = 0.8  # the chance that a stream goes on from its own prediction
 LARGEST_NOISE = 0.15  # of a typical increment
 ABRUPT = 2  # times a typical increment: a larger one counts by its relative error
-LARGEST_WHOLE_SIDE = 128  # a larger grid trains on crops
-CROP_SIDE = 96
 
 
-def crop_of(grid: tuple[int, ...], plan: NetworkConfig) -> tuple[int, int]:
-    """Only a purely local model can learn from part of the grid."""
-    local = plan.is_local and plan.scaling == "fixed" and not plan.potential
-    x, y = (CROP_SIDE if local and side > LARGEST_WHOLE_SIDE else side for side in grid)
-    return x, y
+def crop_of(grid: Grid, network: NetworkConfig) -> tuple[int, ...]:
+    """The sides of a training sample. Only a purely local model can learn from part of the grid."""
+    local = network.is_local and network.scaling == "fixed" and not network.potential
+    largest, cropped = LARGEST_WHOLE_SIDES[grid.ndim], CROP_SIDES[grid.ndim]
+    return tuple(cropped if local and side > largest else side for side in grid.shape)
 
 
 class DefaultRecipe(Recipe):
+    """docs/method.md describes it."""
+
     clip = 1.0
     may_fall_back = True
     design = staticmethod(design)
 
     def __init__(self, stepper: Stepper, data: TrainingData, settings: TrainSettings) -> None:
         super().__init__(stepper, data, settings)
-        self.batch = settings.batch or (GPU_BATCH if data.device.type == "cuda" else BATCH)
+        grid, self.on_gpu = data.problem.domain, data.device.type == "cuda"
+        self.batch = settings.batch or BATCHES[grid.ndim] * (GPU_BATCH_FACTOR if self.on_gpu else 1)
+        self.crop = crop_of(grid, self.learned.config)
         # Larger networks need smaller steps, and so does a correction that a core will integrate.
         size = sum(parameter.numel() for parameter in stepper.parameters())
         self.peak = LEARNING_RATE * min(1, (size / TUNED_SIZE) ** -0.35) * (0.4 if stepper.core else 1)
@@ -59,41 +68,42 @@ class DefaultRecipe(Recipe):
         increment = float(self.learned.output_scale.mean())
         errors = [(reached, loss * increment) for reached, loss in losses]
         self.curriculum = choose_curriculum(self.stepper.core is not None, progress, errors)
-        rough = progress < self.curriculum.full_precision_from
-        self.learned.half_precision = rough and fast_at_bfloat16(self.data.device)
+        early = progress < self.curriculum.full_precision_from
+        self.learned.half_precision = early and fast_at_bfloat16(self.data.device)
         unroll = self.curriculum.unroll(progress)
         carry = CARRY_ON_A_CORE if self.stepper.core else 0.0
         if "unrolling" in self.settings.without:
             unroll, carry = 1, 0.0
         self.noisy = not self.stepper.core and "noise" not in self.settings.without
         self.recent_errors = torch.zeros(len(rows), device=self.data.device)
-        crop = crop_of(self.data.problem.grid, self.learned.config)
-        self.streams = Sampler(self.data, self.stepper, rows, seed, unroll, carry, crop)
+        if not self.on_gpu:  # on a GPU, running out of memory is caught, and the batch halved
+            unroll = min(unroll, max(1, MOST_UNROLLED_CELLS // (len(rows) * math.prod(self.crop))))
+        self.sampler = Sampler(self.data, self.stepper, rows, seed, unroll, carry, self.crop)
 
     def learning_rate(self, progress: float, step: int) -> float:
         peak = self.settings.learning_rate or self.peak
         return peak * min(1, (step + 1) / WARMUP_STEPS) * self.curriculum.rate(progress)
 
     def forward(self) -> Tensor:
-        history, future, memory, inputs, mean_pattern, inside = self.streams.draw()
+        history, future, memory, inputs, mean_pattern, inside = self.sampler.draw()
         scale = self.learned.output_scale
         unit = self.stepper.scaling.std * scale.clamp_min(1e-3 * scale.max() + 1e-12)
         if self.noisy:
             # Noise as large as the model's own errors teaches it to damp them.
-            amplitude = self.recent_errors.clamp_max(LARGEST_NOISE).view(-1, 1, 1, 1, 1)
-            history = history + amplitude * unit * self.streams.noise(history.shape[2:])
+            amplitude = self.recent_errors.clamp_max(LARGEST_NOISE).view(-1, *[1] * (history.ndim - 1))
+            history = history + amplitude * unit * self.sampler.noise(history.shape[2:])
         weights: Tensor | float = 1.0
         if self.learned.memory_kernel:
             # A made-up initial condition relaxes far faster than all that follows, and must not drown it.
-            change = ((future[:, 0] - history[:, -1]) / unit).square().mean((1, 2, 3)).sqrt()
+            change = ((future[:, 0] - history[:, -1]) / unit).square().flatten(1).mean(1).sqrt()
             weights = ABRUPT / change.clamp_min(ABRUPT)
         squares = []
         for truth in future.unbind(1):
             history, memory, _ = self.stepper(history, memory, inputs, mean_pattern)
             if inside is not None:
                 history = torch.cat([history[:, :-1], truth.lerp(history[:, -1], inside)[:, None]], 1)
-            squares.append(((history[:, -1] - truth) / unit).square().mean((1, 2, 3)))
-        self.streams.advance(history, memory)
+            squares.append(((history[:, -1] - truth) / unit).square().flatten(1).mean(1))
+        self.sampler.advance(history, memory)
         self.recent_errors = squares[0].detach().sqrt()
         # The root keeps a few hard samples from drowning the rest, and is what the score takes too.
         return ((torch.stack(squares) + 1e-8).sqrt() * weights).mean()

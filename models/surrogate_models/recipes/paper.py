@@ -16,7 +16,7 @@ from ..identification.stage import Identification
 from ..settings import DEFAULT_MODEL, TrainSettings
 from ..stepper.learned import RangeScaled
 from ..stepper.stepper import Stepper
-from ..training_data import TrainingData, Validation
+from ..training_data import TrainingData, ValidationScores
 from .perceptual import PerceptualLoss
 from .recipe import Recipe
 
@@ -28,6 +28,7 @@ CPU_VALIDATION_WINDOWS = 8
 
 
 def takes_full_size(settings: TrainSettings, gpu: bool) -> bool:
+    """Whether the network has the paper's size."""
     return settings.size == "paper" or (settings.size == "auto" and gpu)
 
 
@@ -39,6 +40,7 @@ class PaperLoss(nn.Module):
         self.perceptual = PerceptualLoss().to(device)
 
     def forward(self, stepper: Stepper, frames: Tensor, ranges: Tensor, inputs: Inputs[Tensor]) -> Tensor:
+        """`ranges` are as `RangeScaled.range_of` gives them."""
         inputs = inputs.map(lambda part: part.to(frames.device))
         predicted = stepper(frames[:, :-1], ranges, inputs).next_history[:, -1]
         ours, true = ((frame - frames[:, -2]) / ranges[:, 1] for frame in (predicted, frames[:, -1]))
@@ -52,20 +54,26 @@ class PaperRecipe(Recipe):
     may_fall_back = False
 
     @staticmethod
-    def design(identified: Identification, settings: TrainSettings) -> Stepper:
-        data = identified.data
+    def design(identification: Identification, settings: TrainSettings) -> Stepper:
+        data = identification.data
         full_size = takes_full_size(settings, data.device.type == "cuda")
-        plan = NetworkConfig(
+        network = NetworkConfig(
             settings.model or DEFAULT_MODEL, "paper" if full_size else "small", scaling="range"
         )
         history = settings.history or min(GIVEN_FRAMES, data.longest_history)
         laws = (None,) * len(data.problem.fields)
-        stepper = Stepper(replace(identified.config, history=history, laws=laws, bounded=False, network=plan))
+        stepper = Stepper(
+            replace(identification.config, history=history, laws=laws, bounded=False, network=network)
+        )
         for name, values in stepper.scaling.state_dict().items():
-            values.copy_(identified.scaling.state_dict()[name][tuple(slice(side) for side in values.shape)])
+            values.copy_(
+                identification.scaling.state_dict()[name][tuple(slice(side) for side in values.shape)]
+            )
         assert isinstance(stepper.learned, RangeScaled)
         stepper.learned.std.copy_(stepper.scaling.std)
-        identified.say(f"The paper's recipe uses none of these findings. Network size: {plan.size}.")
+        identification.record(
+            f"The paper's recipe uses none of these findings. Network size: {network.size}."
+        )
         return stepper
 
     def __init__(self, stepper: Stepper, data: TrainingData, settings: TrainSettings) -> None:
@@ -107,7 +115,7 @@ class PaperRecipe(Recipe):
         )
 
     @torch.no_grad()
-    def selection_metric(self, validation: Validation) -> float:
+    def selection_metric(self, validation: ValidationScores) -> float:
         """The validation loss. On a CPU the small size takes only a few windows from each simulation."""
         total, windows_seen = 0.0, 0
         for cases in self.data.validation_cases:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ..identification.stage import Identification
 from ..settings import TrainSettings
 from ..stepper.stepper import Stepper
-from ..training_data import TrainingData, Validation
+from ..training_data import TrainingData, ValidationScores
 
 
 class Recipe(nn.Module, ABC):
@@ -28,7 +28,7 @@ class Recipe(nn.Module, ABC):
 
     @staticmethod
     @abstractmethod
-    def design(identified: Identification, settings: TrainSettings) -> Stepper | None:
+    def design(identification: Identification, settings: TrainSettings) -> Stepper | None:
         """The untrained stepper, or None if the linear core leaves nothing to learn."""
 
     @abstractmethod
@@ -41,11 +41,13 @@ class Recipe(nn.Module, ABC):
         """
 
     @abstractmethod
-    def learning_rate(self, progress: float, step: int) -> float: ...
+    def learning_rate(self, progress: float, step: int) -> float:
+        """For the update numbered `step`, with this share of the budget spent."""
 
     @abstractmethod
-    def forward(self) -> Tensor: ...
+    def forward(self) -> Tensor:
+        """The loss on the next batch."""
 
-    def selection_metric(self, validation: Validation) -> float:
+    def selection_metric(self, validation: ValidationScores) -> float:
         """What the checkpoint is chosen by; lower is better."""
         return validation.selection_metric

@@ -1,6 +1,6 @@
 """Batches for unrolled training.
 
-Each place in the batch follows a few streams in turn. A stream walks through one simulation a few frames at a
+Each row of the batch follows a few streams in turn. A stream walks through one simulation a few frames at a
 time, carrying the model's memory and at times its own predictions. So a short unroll meets the states of a
 long rollout at no extra cost.
 """
@@ -20,7 +20,7 @@ from ..stepper.learned import Residual
 from ..stepper.memory_kernel import MemoryKernel
 from ..stepper.stepper import Stepper
 from ..symmetry import apply_symmetry
-from ..training_data import TrainingData
+from ..training_data import Crop, TrainingData
 
 STREAMS_A_ROW = 6
 FROM_THE_START = 0.5  # rollouts begin in the first frames, which uniform draws seldom reach
@@ -32,8 +32,10 @@ CROP_MARGIN = 8  # cells at a cut edge, where the truth stands in for the neighb
 
 
 class Batch(NamedTuple):
+    """The arguments of a stepper, and the true frames that follow."""
+
     history: Tensor
-    future: Tensor  # (batch, unroll, field, x, y)
+    future: Tensor  # (batch, unroll, field, *grid)
     memory: Tensor | None
     inputs: Inputs[Tensor]
     mean_pattern: Tensor | None
@@ -46,13 +48,15 @@ class _Stream:
     time: int  # of the window's first frame
     primed: int  # earlier frames that its memory begins with
     moves: list[Symmetry]
-    offset: tuple[int, int]
+    offset: tuple[int, ...]
     memory: Tensor | None = None
     history: Tensor | None = None
     inputs: Inputs[Tensor] | None = None
 
 
 class Sampler:
+    """Draws batches from streams of augmented, perhaps cropped, training frames."""
+
     def __init__(
         self,
         data: TrainingData,
@@ -61,15 +65,25 @@ class Sampler:
         seed: Sequence[int],
         unroll: int,
         carry: float,
-        crop: tuple[int, int],
+        crop: tuple[int, ...],
     ) -> None:
+        """Begin the streams.
+
+        Args:
+            data, stepper: what is trained on, and what is trained.
+            rows: of the batch, which this process draws.
+            seed: of every random choice.
+            unroll: the steps in a sample.
+            carry: the chance that a stream goes on from the model's prediction, and not from the truth.
+            crop: the sides of a sample.
+        """
         assert isinstance(stepper.learned, Residual)
         self.data, self.stepper, self.learned = data, stepper, stepper.learned
-        self.carry, self.crop = carry, crop
+        self.carry, self.crop, self.grid = carry, crop, data.problem.domain
         self.unroll = min(unroll, min(data.lengths) - stepper.history)
         self.periodic = [boundary == "periodic" for boundary in data.problem.boundaries]
         self.shares = np.array(data.lengths) / sum(data.lengths)
-        # A generator for each place, so that it draws the same whichever process it falls to.
+        # A generator for each row, so that it draws the same whichever process it falls to.
         self.generators = [np.random.default_rng([*seed, row]) for row in rows]
         self.queues = [deque(self._begin(rng) for _ in range(STREAMS_A_ROW)) for rng in self.generators]
 
@@ -85,8 +99,8 @@ class Sampler:
         if self.learned.memory_kernel and rng.random() < COLD:
             primed = 0
         moves = [symmetry for symmetry in self.stepper.config.symmetries if rng.random() < 0.5]
-        x, y = (self._offset(axis, rng) for axis in (0, 1))
-        return _Stream(simulation, time, primed, moves, (x, y))
+        offset = tuple(self._offset(axis, rng) for axis in range(self.grid.ndim))
+        return _Stream(simulation, time, primed, moves, offset)
 
     def _offset(self, axis: int, rng: np.random.Generator) -> int:
         """Only a model that cannot know position is cropped, so a crop may lie anywhere."""
@@ -98,11 +112,27 @@ class Sampler:
     def _last_start(self, simulation: int) -> int:
         return self.data.lengths[simulation] - self.stepper.history - self.unroll
 
-    def _view(self, stream: _Stream, planes: Tensor, signed: bool = True) -> Tensor:
+    def _source(self, stream: _Stream) -> Crop:
+        """The cells that the stream's symmetries move onto its crop, so that only those need be read."""
+        corner = list(stream.offset)
+        for symmetry in reversed(stream.moves):
+            if symmetry.swap:
+                first, second = symmetry.swap
+                corner[first], corner[second] = corner[second], corner[first]
+            for axis in symmetry.flips:
+                corner[axis] = -(corner[axis] + self.crop[axis]) % self.grid.shape[axis]
+        return Crop(tuple(corner), self.crop)
+
+    def _moved(self, stream: _Stream, cropped: Tensor, signed: bool = True) -> Tensor:
         for symmetry in stream.moves:
-            planes = apply_symmetry(planes, symmetry, signed)
-        planes = planes.roll([-cells for cells in stream.offset], (-2, -1))
-        return planes[..., : self.crop[0], : self.crop[1]]
+            cropped = apply_symmetry(cropped, symmetry, self.grid, signed)
+        return cropped
+
+    def _frames(self, stream: _Stream, start: int, stop: int) -> Tensor:
+        return self._moved(stream, self.data.frames(stream.simulation, start, stop, self._source(stream)))
+
+    def _view(self, stream: _Stream, whole: Tensor, signed: bool = True) -> Tensor:
+        return self._moved(stream, self._source(stream).of(whole), signed)
 
     def _inside(self, stream: _Stream) -> Tensor:
         inside = torch.ones(1, *self.crop, device=self.data.device)
@@ -120,8 +150,8 @@ class Sampler:
         start, stop = stream.time - stream.primed, stream.time + self.stepper.history - 1
         if start == stop:
             return torch.zeros(memory_kernel.shape[0], *self.crop, device=self.data.device)
-        past = self._view(stream, self.data.frames(stream.simulation, start, stop))
-        return memory_kernel.after_each(self.stepper.scaling.scaled(past)[None])[-1][0]
+        past = self._frames(stream, start, stop)
+        return memory_kernel.after(self.stepper.scaling.scaled(past)[None])[0]
 
     def _inputs(self, stream: _Stream) -> Inputs[Tensor]:
         if stream.inputs is None:
@@ -131,11 +161,10 @@ class Sampler:
         return stream.inputs
 
     def draw(self) -> Batch:
+        """The next batch. Call `advance` before drawing another."""
         data, length, learned = self.data, self.stepper.history, self.learned
         streams = [queue[0] for queue in self.queues]
-        frames = torch.stack(
-            [self._view(s, data.frames(s.simulation, s.time, s.time + length + self.unroll)) for s in streams]
-        )
+        frames = torch.stack([self._frames(s, s.time, s.time + length + self.unroll) for s in streams])
         for row, stream in enumerate(streams):
             if stream.history is not None:
                 frames[row, :length] = stream.history
@@ -153,7 +182,7 @@ class Sampler:
         )
 
     def noise(self, shape: torch.Size) -> Tensor:
-        """White noise for each place, (batch, 1, *shape), of a random size up to 1."""
+        """White noise for each row, (batch, 1, *shape), of a random size up to 1."""
         rows = [rng.standard_normal((1, *shape), np.float32) * rng.random() for rng in self.generators]
         return torch.from_numpy(np.stack(rows)).to(self.data.device)
 

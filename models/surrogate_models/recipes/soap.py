@@ -32,6 +32,8 @@ def _transform(values: Tensor, matrices: Sequence[Tensor | None]) -> Tensor:
 
 
 class Soap(torch.optim.Optimizer):
+    """Without weight decay. `betas` are the decay rates of the first and second moments."""
+
     def __init__(
         self, parameters: Iterable[Tensor], lr: float, betas: tuple[float, float] = (0.95, 0.99)
     ) -> None:

@@ -65,6 +65,8 @@ def network_of(run: Path, record: RunRecord, named: str | None = None) -> str | 
 
 
 class RunArtifact(Artifact):
+    """A run folder."""
+
     grows_in_place = is_record = True
 
     def __init__(self, folder: Path) -> None:
@@ -77,6 +79,7 @@ class RunArtifact(Artifact):
         return str(recorded) if same else dataset.checksum(*LEARNT_FROM)
 
     def made_from(self, dataset: Dataset, settings: TrainSettings) -> dict[str, Any]:
+        """What decides the weights."""
         problem: Problem | None = dataset.problem
         if listing := self.listing():  # format 1 did not record what was stated, nor at first any problem
             recorded = listing.made_from["the problem"]

@@ -23,6 +23,8 @@ from .weights import load_stepper
 
 @dataclass(frozen=True)
 class Run:
+    """A trained surrogate, with its folder and its record."""
+
     path: Path
     record: RunRecord
     stepper: Stepper  # the best on validation; on the CPU, in evaluation mode
@@ -33,6 +35,7 @@ class Run:
 
     @cached_property
     def checksum(self) -> str:
+        """Of the weights."""
         return file_checksum(self.path / WEIGHTS)[:16]
 
     def dataset(self) -> Dataset:
@@ -62,10 +65,12 @@ class Run:
 
 
 def load_run(path: str | Path | Run | None = None, model: NetworkClass | str | None = None) -> Run:
-    """Open a run; the latest by default.
+    """Open a run.
 
-    `model` is the run's own network, as a class or FILE.py:CLASS. It is needed for a class that was given in
-    Python, and once for a file that this user has never named.
+    Args:
+        path: its folder; the latest run by default.
+        model: its own network, as a class or FILE.py:CLASS. It is needed for a class that was given in Python,
+            and once for a file that this user has never named.
     """
     if isinstance(path, Run):
         return path

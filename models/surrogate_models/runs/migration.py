@@ -28,7 +28,9 @@ def migrate_config(config: Plain) -> Plain:
     if network:
         kernel = network["trail"] and _renamed(network["trail"], rate="decay")
         network = _renamed(network, backdrop="mean_pattern") | {"memory_kernel": kernel}
-    return config | {"core": None if degree is None else {"degree": degree}, "network": network}
+    symmetries = [one | {"swap": [0, 1] if one["swap"] else []} for one in config["symmetries"]]
+    core = None if degree is None else {"degree": degree}
+    return config | {"core": core, "network": network, "symmetries": symmetries}
 
 
 def migrate_record(record: Plain) -> Plain:

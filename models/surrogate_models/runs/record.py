@@ -15,7 +15,7 @@ from .migration import migrate_record
 
 FORMAT_VERSION = 2
 RECORD = "run.json"
-WEIGHTS = "weights.safetensors"  # the best so far, with its config
+WEIGHTS = "weights.safetensors"  # the best so far, with its model config
 CORE = "core.safetensors"  # the linear core alone, which every table shows
 CHECKPOINT = "checkpoint.safetensors"  # where training goes on from; removed at the end
 SNAPSHOTS = "snapshots"
@@ -27,6 +27,8 @@ FUTURE_SCALING = "surrogate, scaled by future frames"
 
 @dataclass(frozen=True)
 class CurvePoint:
+    """A round's mean loss, and its validation RMSE if it had one."""
+
     step: int
     loss: float | None  # None where it was not finite
     validation: float | None = None
@@ -34,6 +36,8 @@ class CurvePoint:
 
 @dataclass(frozen=True)
 class RunRecord:
+    """How a run was made and how it did: run.json."""
+
     settings: TrainSettings
     dataset: str  # relative to the run folder, so that the two can move together
     dataset_checksum: str  # of the training and validation values
@@ -42,7 +46,7 @@ class RunRecord:
     device: str
     threads: int
     processes: int = 1
-    problem: Problem | None = None  # of the dataset; format 1 has it only in the config
+    problem: Problem | None = None  # of the dataset; format 1 has it only in the model config
     config: ModelConfig | None = None  # of the best stepper so far
     findings: tuple[str, ...] = ()
     noise: tuple[float, ...] = ()  # standard deviation of each field's noise, in physical units
@@ -70,10 +74,12 @@ class RunRecord:
 
 
 def snapshot_name(step: int) -> str:
+    """Relative to the run folder."""
     return f"{SNAPSHOTS}/{step:09d}.safetensors"
 
 
 def read_run(folder: Path) -> RunRecord:
+    """The record in a run folder, of any format version up to ours."""
     return read_record(folder / RECORD, RunRecord, FORMAT_VERSION, migrate_record)
 
 

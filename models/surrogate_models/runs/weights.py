@@ -1,6 +1,7 @@
 """Tensors on disk, as safetensors with a JSON record. Nothing is ever unpickled."""
 
 import json
+import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,6 +26,7 @@ SAMPLE_TOLERANCE = 1e-3  # of its largest value; another device rounds otherwise
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], record: object) -> None:
+    """Write tensors with a dataclass `record`, whole or not at all."""
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     checksum = crc({name: tensor.numpy() for name, tensor in plain.items()})
     metadata = {METADATA_KEY: json.dumps(to_plain(record) | {"crc32": checksum})}
@@ -46,7 +48,7 @@ def _sample_output(stepper: Stepper) -> Tensor | None:
     if stepper.learned is None or stepper.learned.config.model in NETWORKS:
         return None
     network, spec = stepper.learned.network, stepper.learned.spec
-    inputs = torch.arange(spec.inputs * spec.grid[0] * spec.grid[1], dtype=torch.float64).sin().float()
+    inputs = torch.arange(spec.inputs * math.prod(spec.grid), dtype=torch.float64).sin().float()
     training = network.training
     first, second = (
         network.eval()(inputs.view(1, spec.inputs, *spec.grid).to(stepper.device, copy=True)).flatten()
@@ -61,11 +63,13 @@ def _agree(one: Tensor, other: Tensor) -> bool:
 
 
 def save_stepper(path: Path, stepper: Stepper) -> None:
+    """Write its weights with its model config."""
     sample = _sample_output(stepper)
     save_tensors(path, stepper.state_dict() | ({} if sample is None else {SAMPLE: sample}), stepper.config)
 
 
 def load_stepper(path: Path) -> Stepper:
+    """A saved stepper, on the CPU and in evaluation mode."""
     tensors, config = load_tensors(path, ModelConfig, migrate_config)
     stepper, recorded = Stepper(config), tensors.pop(SAMPLE, None)
     changed = Stale(

@@ -1,96 +1,94 @@
-"""The network, with what it is shown and how its answer becomes an increment."""
+"""The network, with its input features and the scaling that turns its output into an increment."""
 
 import torch
 from torch import Tensor, nn
 
 from ..config import ModelConfig, NetworkConfig
 from ..networks import build_network
-from ..networks.spec import NetworkSpec
+from ..networks.spec import NetworkSpec, channels_last
 from ..scaling import Window
 from .memory_kernel import MemoryKernel
 from .potential import PotentialGradient
 
 
-def _context(window: Window) -> list[Tensor]:
-    """Constants and conditions, as planes."""
-    planes = [] if window.constants is None else [window.constants]
-    if window.conditions is not None:
-        planes.append(window.conditions[..., None, None].expand(-1, -1, *window.history.shape[-2:]))
-    return planes
-
-
 class Learned(nn.Module):
-    """Gives the scaled increment and the next memory."""
+    """The trained part of a step. Like a `Core`, it gives the standardised increment and the next memory."""
 
     memory_shape: tuple[int, ...] | None = None
     half_precision = False  # bfloat16, in training, where the hardware is fast at it
 
-    def __init__(self, config: ModelConfig, plan: NetworkConfig, inputs: int, outputs: int) -> None:
+    def __init__(self, model: ModelConfig, config: NetworkConfig, features: int) -> None:
+        """The network takes `features` channels, and then the constants and the conditions."""
         super().__init__()
-        problem, self.config = config.problem, plan
-        inputs += len(problem.constants) + config.conditions
-        self.spec = NetworkSpec(inputs, outputs, problem.grid, problem.boundaries, plan.size, plan.width)
-        self.network = build_network(plan.model, self.spec)
+        problem, self.config, self.grid = model.problem, config, model.problem.domain
+        inputs, outputs = features + len(problem.constants) + model.conditions, len(problem.fields)
+        self.spec = NetworkSpec(inputs, outputs, problem.grid, problem.boundaries, config.size, config.width)
+        self.network = build_network(config.model, self.spec)
 
-    def ask(self, planes: list[Tensor]) -> Tensor:
+    def _input_channels(self, window: Window) -> list[Tensor]:
+        channels = [] if window.constants is None else [window.constants]
+        if window.conditions is not None:
+            channels.append(self.grid.uniform(window.conditions).expand(-1, -1, *window.history.shape[3:]))
+        return channels
+
+    def _output(self, channels: list[Tensor]) -> Tensor:
         if not (self.training and self.half_precision):
-            return self.network(torch.cat(planes, 1)).contiguous()  # type: ignore[no-any-return]
-        inputs = torch.cat(planes, 1).to(torch.bfloat16, memory_format=torch.channels_last)
+            return self.network(torch.cat(channels, 1)).contiguous()  # type: ignore[no-any-return]
+        inputs = torch.cat(channels, 1).to(torch.bfloat16, memory_format=channels_last(self.spec))
         with torch.autocast(inputs.device.type, torch.bfloat16):
-            answer: Tensor = self.network(inputs)
-        return answer.to(torch.float32, memory_format=torch.contiguous_format)
+            output: Tensor = self.network(inputs)
+        return output.to(torch.float32, memory_format=torch.contiguous_format)
 
 
 class Residual(Learned):
-    """The default recipe's: whitened inputs, and an answer sized to what is left to learn."""
+    """The default recipe's: whitened input features, and an output scaled to the residual's RMS."""
 
     whitening: Tensor
     output_scale: Tensor
     mean_pattern: Tensor
 
-    def __init__(self, config: ModelConfig, plan: NetworkConfig) -> None:
-        problem, fields = config.problem, len(config.problem.fields)
-        memory_kernel = MemoryKernel(problem, plan.memory_kernel) if plan.memory_kernel else None
-        seen = (config.history + 2 * plan.potential) * fields + (
-            memory_kernel.shape[0] if memory_kernel else 0
+    def __init__(self, model: ModelConfig, config: NetworkConfig) -> None:
+        grid, fields = model.problem.domain, len(model.problem.fields)
+        kernel = config.memory_kernel and MemoryKernel(grid, fields, config.memory_kernel)
+        whitened = (model.history + grid.ndim * config.potential) * fields + (
+            kernel.shape[0] if kernel else 0
         )
-        super().__init__(config, plan, seen + fields * plan.mean_pattern, fields)
-        self.memory_kernel, self.memory_shape = memory_kernel, memory_kernel.shape if memory_kernel else None
-        self.potential = PotentialGradient(problem) if plan.potential else None
-        self.register_buffer("whitening", torch.eye(seen))
-        self.register_buffer("output_scale", torch.ones(fields, 1, 1))
-        self.register_buffer("mean_pattern", torch.zeros(1, fields * plan.mean_pattern, *problem.grid))
+        super().__init__(model, config, whitened + fields * config.mean_pattern)
+        self.memory_kernel, self.memory_shape = kernel, kernel.shape if kernel else None
+        self.potential = PotentialGradient(grid) if config.potential else None
+        self.register_buffer("whitening", torch.eye(whitened))
+        self.register_buffer("output_scale", torch.ones(grid.field_shape(fields)))
+        self.register_buffer("mean_pattern", torch.zeros(1, fields * config.mean_pattern, *grid.shape))
 
     def features(self, window: Window, memory: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        """What is whitened, as (batch, channel, x, y), and the amplitude that it was divided by."""
+        """What is whitened, as (batch, channel, *grid), and the amplitude that it was divided by, if any."""
         differences, amplitude = window.differences, None
         if self.config.scaling == "amplitude":
-            differences = differences - differences.mean((-2, -1), keepdim=True)
-            amplitude = (differences[:, -1].square().mean((1, 2, 3), keepdim=True) + 1e-20).sqrt()
+            differences = differences - self.grid.mean(differences, keepdims=True)
+            amplitude = (differences[:, -1].square().mean((1, *self.grid.axes), keepdim=True) + 1e-20).sqrt()
             differences = differences / amplitude[:, None]
-        seen = [differences.flatten(1, 2)]
-        seen += [self.potential(differences[:, -1])] if self.potential else []
-        seen += [] if memory is None else [memory]
-        return torch.cat(seen, 1), amplitude
+        features = [differences.flatten(1, 2)]
+        features += [self.potential(differences[:, -1])] if self.potential else []
+        features += [] if memory is None else [memory]
+        return torch.cat(features, 1), amplitude
 
     def forward(
         self, window: Window, memory: Tensor | None, mean_pattern: Tensor | None
     ) -> tuple[Tensor, Tensor | None]:
-        memory = self.memory_kernel(memory, window.frames) if self.memory_kernel else None
-        seen, amplitude = self.features(window, memory)
-        planes = [self._whitened(seen), *_context(window)]
+        memory = self.memory_kernel(memory, window.frames) if self.memory_kernel else memory
+        features, amplitude = self.features(window, memory if self.memory_kernel else None)
+        channels = [self._whitened(features), *self._input_channels(window)]
         if self.config.mean_pattern:
-            planes.append(
-                self.mean_pattern.expand(seen.shape[0], -1, -1, -1) if mean_pattern is None else mean_pattern
-            )
-        size = self.output_scale if amplitude is None else self.output_scale * amplitude
-        return self.ask(planes) * size, memory
+            unmoved = self.mean_pattern.expand(features.shape[0], *self.mean_pattern.shape[1:])
+            channels.append(unmoved if mean_pattern is None else mean_pattern)
+        scale = self.output_scale if amplitude is None else self.output_scale * amplitude
+        return self._output(channels) * scale, memory
 
-    def _whitened(self, seen: Tensor) -> Tensor:
+    def _whitened(self, features: Tensor) -> Tensor:
         # On CUDA, torch gives an outer product to Triton, which needs a compiler.
         if len(self.whitening) == 1:
-            return seen * self.whitening
-        return (self.whitening @ seen.flatten(2)).view_as(seen)
+            return features * self.whitening
+        return (self.whitening @ features.flatten(2)).view_as(features)
 
 
 class RangeScaled(Learned):
@@ -102,18 +100,20 @@ class RangeScaled(Learned):
 
     std: Tensor
 
-    def __init__(self, config: ModelConfig, plan: NetworkConfig) -> None:
-        fields = len(config.problem.fields)
-        super().__init__(config, plan, config.history * fields, fields)
-        self.memory_shape = (2, fields, 1, 1)
-        self.register_buffer("std", torch.ones(fields, 1, 1))
+    def __init__(self, model: ModelConfig, config: NetworkConfig) -> None:
+        fields = len(model.problem.fields)
+        super().__init__(model, config, model.history * fields)
+        self.memory_shape = (2, *self.grid.field_shape(fields))
+        self.register_buffer("std", torch.ones(self.grid.field_shape(fields)))
 
     def range_of(self, frames: Tensor) -> Tensor:
-        """The memory that scales (batch, time, field, x, y) to [-1, 1]."""
-        high, low = frames.amax((1, 3, 4), keepdim=True), frames.amin((1, 3, 4), keepdim=True)
+        """The memory that scales (batch, time, field, *grid) to [-1, 1]."""
+        axes = (1, *self.grid.axes)
+        high, low = frames.amax(axes, keepdim=True), frames.amin(axes, keepdim=True)
         return torch.cat([(high + low) / 2, torch.where(high > low, (high - low) / 2, self.std)], 1)
 
     def forward(self, window: Window, memory: Tensor, mean_pattern: None) -> tuple[Tensor, Tensor]:
         memory = torch.where(memory[:, 1:] > 0, memory, self.range_of(window.history))
         scaled = (window.history - memory[:, :1]) / memory[:, 1:]
-        return self.ask([scaled.flatten(1, 2), *_context(window)]) * (memory[:, 1] / self.std), memory
+        output = self._output([scaled.flatten(1, 2), *self._input_channels(window)])
+        return output * (memory[:, 1] / self.std), memory

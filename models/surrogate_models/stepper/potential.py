@@ -3,12 +3,14 @@
 import numpy as np
 import torch
 from surrogate_common.arrays import Array
-from surrogate_fields.problem import Problem
-from surrogate_fields.spectral import complex_basis, real_basis
+from surrogate_fields.grid import Grid
+from surrogate_fields.spectral import complex_basis, inverse_laplacian, real_basis
 from torch import Tensor, nn
 
+from ..transforms import AxisMatrices
 
-def _slope(side: int) -> Array:
+
+def _derivative(side: int) -> Array:
     """The spectral derivative along a periodic axis, as a matrix."""
     analysis, synthesis, wavenumbers = complex_basis(side, "periodic")
     matrix: Array = ((synthesis * 1j * wavenumbers) @ analysis).real
@@ -16,34 +18,25 @@ def _slope(side: int) -> Array:
 
 
 class PotentialGradient(nn.Module):
-    """(batch, field, x, y) to (batch, 2 * field, x, y), periodic. No convolution reaches that far.
+    """(batch, field, *grid) to (batch, field * axis, *grid), on a periodic grid.
 
-    Real waves diagonalise the Laplacian, at a third of the cost of complex ones.
+    It is an input feature, since no convolution reaches that far.
     """
 
-    along_x: Tensor
-    along_y: Tensor
     symbol: Tensor
-    back_x: Tensor
-    back_y: Tensor
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, grid: Grid) -> None:
         super().__init__()
-        (along_x, kx), (along_y, ky) = map(real_basis, problem.grid, problem.boundaries)
-        (width, height), aspect = problem.grid, problem.spacing[0] / problem.spacing[1]
-        squared = kx[:, None] ** 2 + (ky * aspect) ** 2
-        squared[0, 0] = np.inf
-        for name, values in {
-            "along_x": along_x,
-            "along_y": along_y.T,
-            "symbol": width * height / squared,
-            "back_x": np.stack([_slope(width) @ along_x.T, along_x.T]),
-            "back_y": np.stack([along_y, aspect * along_y @ _slope(height).T]),
-        }.items():
-            self.register_buffer(
-                name, torch.tensor(values, dtype=torch.float32).contiguous(), persistent=False
-            )
+        bases, wavenumbers = zip(*map(real_basis, grid.shape, grid.boundaries), strict=True)
+        aspects = [grid.spacing[0] / step for step in grid.spacing]
+        symbol = grid.cells * inverse_laplacian([k * a for k, a in zip(wavenumbers, aspects, strict=True)])
+        self.register_buffer("symbol", torch.from_numpy(symbol.astype(np.float32)), persistent=False)
+        self.analysis, self.gradient = AxisMatrices(bases), nn.ModuleList()
+        for axis, side in enumerate(grid.shape):
+            synthesis = [basis.T for basis in bases]
+            synthesis[axis] = aspects[axis] * _derivative(side) @ synthesis[axis]
+            self.gradient.append(AxisMatrices(synthesis))
 
     def forward(self, fields: Tensor) -> Tensor:
-        potential = self.along_x @ fields @ self.along_y * self.symbol
-        return (self.back_x @ potential[:, :, None] @ self.back_y).flatten(1, 2)
+        potential = self.analysis(fields) * self.symbol
+        return torch.stack([component(potential) for component in self.gradient], 2).flatten(1, 2)

@@ -14,7 +14,9 @@ from .learned import Learned, RangeScaled, Residual
 
 
 class Step(NamedTuple):
-    next_history: Tensor  # (batch, L, field, x, y); its last frame is the new one
+    """What a stepper gives."""
+
+    next_history: Tensor  # (batch, L, field, *grid); its last frame is the new one
     next_memory: Tensor | None
     correction: Tensor  # (batch, field): how far the constraints moved the new frame, in physical units
 
@@ -49,13 +51,20 @@ class Stepper(nn.Module):
         inputs: Inputs[Tensor] = NO_INPUTS,
         mean_pattern: Tensor | None = None,
     ) -> Step:
-        """Training passes `mean_pattern` when it has turned or shifted the frames."""
+        """One step.
+
+        Args:
+            history: (batch, L, field, *grid), oldest first.
+            memory: (batch, *memory_shape), zeros at the start; None if `memory_shape` is.
+            inputs: with the batch axis in front.
+            mean_pattern: (batch, field, *grid), where training has moved or cropped the frames.
+        """
         window = self.scaling(history, inputs)
         increment, memory = self.core(window, memory) if self.core else (None, memory)
         if self.learned:
             learned, memory = self.learned(window, memory, mean_pattern)
             increment = learned if increment is None else increment + learned
         increment = torch.zeros_like(history[:, -1]) if increment is None else increment * self.scaling.std
-        frame, correction = self.constraints(history, increment, history.shape[-2:] == self.problem.grid)
+        frame, correction = self.constraints(history, increment, history.shape[3:] == self.problem.grid)
         following = frame[:, None] if self.history == 1 else torch.cat([history[:, 1:], frame[:, None]], 1)
         return Step(following, memory, correction)

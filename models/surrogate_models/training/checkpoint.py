@@ -15,6 +15,8 @@ from ..stepper.stepper import Stepper
 
 @dataclass(frozen=True)
 class TrainerState:
+    """What training has decided and seen so far, apart from tensors."""
+
     record: RunRecord
     config: ModelConfig  # of the stepper in training
     best_metric: float | None = None
@@ -24,6 +26,8 @@ class TrainerState:
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """The trainer state, with the stepper's and the optimiser's tensors."""
+
     state: TrainerState
     tensors: dict[str, Tensor]
 

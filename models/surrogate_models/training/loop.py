@@ -17,7 +17,7 @@ from ..runs.record import CHECKPOINT, RECORD, WEIGHTS, CurvePoint, RunRecord, sn
 from ..runs.weights import save_stepper
 from ..settings import Round
 from ..stepper.stepper import Stepper
-from ..training_data import Validation
+from ..training_data import ValidationScores
 from .checkpoint import Checkpoint, TrainerState
 from .process_group import ProcessGroup
 from .schedule import Schedule, falls_on
@@ -31,7 +31,8 @@ class _Failure(Enum):
     OUT_OF_MEMORY = auto()
 
 
-def with_best(record: RunRecord, stepper: Stepper, validation: Validation) -> RunRecord:
+def with_best(record: RunRecord, stepper: Stepper, validation: ValidationScores) -> RunRecord:
+    """The record, with this stepper as its best so far."""
     return replace(
         record,
         config=stepper.config,
@@ -43,6 +44,8 @@ def with_best(record: RunRecord, stepper: Stepper, validation: Validation) -> Ru
 
 
 class Loop:
+    """Trains until the schedule ends. After a loss that is not finite, it restarts from the last checkpoint."""
+
     def __init__(
         self,
         path: Callable[[str], Path],
@@ -61,6 +64,7 @@ class Loop:
         self._reported = -math.inf
 
     def run(self) -> RunRecord:
+        """Do the rounds that are left."""
         good = self._checkpoint()
         while (index := len(self.state.record.rounds)) < self.schedule.rounds:
             try:

@@ -1,4 +1,4 @@
-"""The processes that train together under torchrun; alone, a group of one."""
+"""The processes that train together under torchrun, or one process alone."""
 
 import math
 import os
@@ -21,16 +21,18 @@ _LAUNCH_CURE = "Start the processes with torchrun, or unset WORLD_SIZE to train 
 
 @dataclass(frozen=True)
 class ProcessGroup:
+    """This process's rank among `size` of them."""
+
     rank: int = 0
     size: int = 1
 
     @property
     def is_main(self) -> bool:
-        """The leader alone reads the clock, reports and writes."""
+        """The main process alone reads the clock, reports and writes."""
         return self.rank == 0
 
     def broadcast(self, value: T) -> T:
-        """The leader's value, in every process."""
+        """The main process's value, in every process."""
         box = [value]
         if self.size > 1:
             distributed.broadcast_object_list(box)

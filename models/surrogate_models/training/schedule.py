@@ -14,6 +14,8 @@ clock = time.monotonic
 
 
 class Schedule:
+    """The rounds of a run: fixed by a number of steps or by an earlier run, or else by the clock."""
+
     def __init__(self, settings: TrainSettings, recipe: Recipe, began: float) -> None:
         """`began` is when the run would have started had it never been interrupted."""
         self.began = began
@@ -33,6 +35,7 @@ class Schedule:
         return clock() - self.began
 
     def progress(self, index: int) -> float:
+        """The share of the budget at the middle of a round."""
         return (index + 0.5) / self.rounds
 
     def deadline(self, index: int) -> float:
@@ -40,11 +43,13 @@ class Schedule:
         return self.elapsed + (self.seconds - self.validation_cost - self.elapsed) / (self.rounds - index)
 
     def goes_on(self, index: int, steps: int, deadline: float) -> bool:
+        """Whether a round that has taken `steps` updates takes another."""
         if self.fixed:
             return steps < self.fixed[index].steps
         return self.elapsed < deadline or (index, steps) == (0, 0)
 
     def validates(self, index: int) -> bool:
+        """Whether a round ends in a validation."""
         if self.fixed:
             return self.fixed[index].validated
         affordable = self.validating <= VALIDATION_SHARE * self.elapsed and self.elapsed < self.seconds

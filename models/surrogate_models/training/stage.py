@@ -29,7 +29,7 @@ from ..runs.record import CHECKPOINT, CORE, CORE_ALONE, PERSISTENCE, RECORD, WEI
 from ..runs.weights import save_stepper
 from ..settings import TrainSettings
 from ..stepper.stepper import Stepper
-from ..training_data import TrainingData, Validation
+from ..training_data import TrainingData, ValidationScores
 from . import schedule
 from .checkpoint import Checkpoint, TrainerState
 from .loop import Loop, with_best
@@ -47,7 +47,16 @@ def train(
     report: Reporter = silent,
     **overrides: Any,
 ) -> Run:
-    """Train a surrogate. Keywords are fields of `TrainSettings`; `model` may also be a network class."""
+    """Train a surrogate, go on with an interrupted run, or open one that is finished.
+
+    Args:
+        dataset: a dataset or its folder.
+        out: the run's folder; by default under surrogate-work.
+        settings: the options of `surrogate train`.
+        force: replace a run in `out` that was made differently.
+        report: is told the findings and the progress.
+        **overrides: fields of `TrainSettings`. `model` may also be a network class.
+    """
     began = schedule.clock()
     if callable(overrides.get("model")):
         overrides["model"] = register(overrides["model"])
@@ -144,9 +153,9 @@ def _train(
 
 def _resumed(state: TrainerState, now: RunRecord) -> TrainerState:
     """The dataset and a network's file may have moved since, and the format may be newer."""
-    plan = state.config.network
-    if plan and now.settings.model and plan.model != now.settings.model:
-        register(now.settings.model, plan.model)
+    network = state.config.network
+    if network and now.settings.model and network.model != now.settings.model:
+        register(now.settings.model, network.model)
     record = replace(state.record, dataset=now.dataset, format_version=now.format_version)
     return replace(state, record=record)
 
@@ -175,18 +184,23 @@ def _design(
 ) -> tuple[Stepper | None, RunRecord, float | None]:
     """The stepper to train, and the selection metric to beat. Until it does, the run holds a baseline."""
     settings, recipe = record.settings, RECIPES[record.settings.recipe]
-    identified = Identification(data, settings, report)
-    stepper, baselines = recipe.design(identified, settings), {PERSISTENCE: identified.persistence.rmse}
+    identification = Identification(data, settings, report)
+    stepper, baselines = (
+        recipe.design(identification, settings),
+        {PERSISTENCE: identification.persistence.rmse},
+    )
     if stepper is not None and (learned := stepper.to(data.device).learned):
         _require_contract(learned.network, learned.spec, data.device)
-    if identified.linear_core:
-        baselines[CORE_ALONE] = identified.linear_core.validation.rmse
+    if identification.linear_core:
+        baselines[CORE_ALONE] = identification.linear_core.validation.rmse
         if group.is_main:
-            save_stepper(path(CORE), identified.linear_core.stepper)
-    noise = tuple(identified.statistics.noise.tolist())
-    record = replace(record, findings=tuple(identified.findings), noise=noise, baselines=dict(baselines))
+            save_stepper(path(CORE), identification.linear_core.stepper)
+    noise = tuple(identification.statistics.noise.tolist())
+    record = replace(record, findings=tuple(identification.findings), noise=noise, baselines=dict(baselines))
     # A model that the user named is what they get, however it does: comparisons depend on that.
-    candidates = _baselines(identified, settings) if recipe.may_fall_back and settings.model is None else []
+    candidates = (
+        _baselines(identification, settings) if recipe.may_fall_back and settings.model is None else []
+    )
     if not candidates:
         return stepper, record, None
     baseline, validation = min(candidates, key=lambda candidate: candidate[1].selection_metric)
@@ -197,11 +211,13 @@ def _design(
     return stepper, with_best(record, baseline, validation), WORTH_ITS_COST * validation.selection_metric
 
 
-def _baselines(identified: Identification, settings: TrainSettings) -> list[tuple[Stepper, Validation]]:
+def _baselines(
+    identification: Identification, settings: TrainSettings
+) -> list[tuple[Stepper, ValidationScores]]:
     """Those that could be the model: one that would ignore a constant or a parameter cannot."""
-    problem, core = identified.data.problem, None if "core" in settings.without else identified.core
+    problem, core = identification.data.problem, None if "core" in settings.without else identification.core
     persistence = Stepper(ModelConfig(problem, 1, (None,) * len(problem.fields), bounded=False))
-    found = [*([(core.stepper, core.validation)] if core else []), (persistence, identified.persistence)]
+    found = [*([(core.stepper, core.validation)] if core else []), (persistence, identification.persistence)]
     return [candidate for candidate in found if not candidate[0].config.ignored_inputs]
 
 
@@ -220,6 +236,6 @@ def _require_contract(network: torch.nn.Module, spec: NetworkSpec, device: torch
     output = network.eval()(torch.zeros(2, spec.inputs, *spec.grid, device=device))
     if output.shape != (wanted := (2, spec.outputs, *spec.grid)):
         raise UserCodeError(
-            f"The network answered with shape {tuple(output.shape)}, not {wanted}.",
-            "It must map (batch, spec.inputs, x, y) to (batch, spec.outputs, x, y).",
+            f"The network's output has the shape {tuple(output.shape)}, not {wanted}.",
+            "It must map (batch, spec.inputs, *grid) to (batch, spec.outputs, *grid).",
         )

@@ -14,14 +14,14 @@ from toys import drifting_heat, smooth_noise, walled_reaction, wave, write_datas
 TIME = np.arange(20)[:, None, None, None]
 
 
-def survey_of(folder, simulate, **dataset):
+def identify(folder, simulate, **dataset):
     settings = TrainSettings()
     data = TrainingData(write_dataset(folder, simulate, **dataset), settings, torch.device("cpu"))
     return Identification(data, settings, lambda event: None)
 
 
-def probe_of(identified):
-    return identify_dynamics(identified.data.problem, identified.scaling, identified.clips)
+def dynamics_of(identification):
+    return identify_dynamics(identification.data.problem, identification.scaling, identification.clips)
 
 
 def vortices(rng, side=32, frames=12):
@@ -44,28 +44,30 @@ def vortices(rng, side=32, frames=12):
     ("mean", "law"), [(0 * TIME, "constant"), (0.1 * TIME, "linear"), (1e-3 * TIME**2, None)]
 )
 def test_the_law_of_the_mean_is_found(tmp_path, mean, law):
-    assert survey_of(tmp_path, lambda rng: drifting_heat(rng) + mean).config.laws == (law,)
+    assert identify(tmp_path, lambda rng: drifting_heat(rng) + mean).config.laws == (law,)
 
 
 def test_noise_is_measured_and_hides_no_law(tmp_path):
-    identified = survey_of(tmp_path, lambda rng: drifting_heat(rng) + 0.01 * rng.normal(size=(20, 1, 16, 16)))
-    assert identified.statistics.noise == pytest.approx([0.01], rel=0.1)
-    assert identified.config.laws == ("constant",)
+    identification = identify(
+        tmp_path, lambda rng: drifting_heat(rng) + 0.01 * rng.normal(size=(20, 1, 16, 16))
+    )
+    assert identification.statistics.noise == pytest.approx([0.01], rel=0.1)
+    assert identification.config.laws == ("constant",)
 
 
 def test_the_core_solves_a_wave_seen_through_one_field_from_two_frames(tmp_path):
-    core = survey_of(tmp_path, wave).core
+    core = identify(tmp_path, wave).core
     assert core.validation.rmse < 1e-5
     assert core.stepper.history <= 3
 
 
 def test_a_drift_breaks_the_symmetries_that_would_turn_it(tmp_path):
-    found = probe_of(survey_of(tmp_path, drifting_heat))
-    assert found.symmetries == (Symmetry((1,), False, (1,)),)
+    found = dynamics_of(identify(tmp_path, drifting_heat))
+    assert found.symmetries == (Symmetry((1,), (), (1,)),)
 
 
 def test_vorticity_changes_sign_in_a_mirror_and_is_carried_by_its_potential(tmp_path):
-    found = probe_of(survey_of(tmp_path, vortices))
+    found = dynamics_of(identify(tmp_path, vortices))
     assert {(s.flips, s.swap): s.signs for s in found.symmetries} == {
         ((0,), False): (-1,),
         ((1,), False): (-1,),
@@ -77,22 +79,22 @@ def test_vorticity_changes_sign_in_a_mirror_and_is_carried_by_its_potential(tmp_
 
 @pytest.mark.parametrize("fields", [1, 2])
 def test_one_frame_is_enough_only_when_no_field_is_hidden(tmp_path, fields):
-    identified = survey_of(
+    identification = identify(
         tmp_path, lambda rng: walled_reaction(rng)[:, :fields], boundaries=("periodic", "wall")
     )
-    assert probe_of(identified).whole_state == (fields == 2)
+    assert dynamics_of(identification).whole_state == (fields == 2)
 
 
 def test_a_shared_pattern_is_found_and_none_is_invented(tmp_path):
     stripes = np.cos(2 * np.pi * 2 * np.arange(16) / 16) * np.ones((16, 1))
-    forced = survey_of(tmp_path / "forced", lambda rng: drifting_heat(rng) + 3 * stripes, train=12)
+    forced = identify(tmp_path / "forced", lambda rng: drifting_heat(rng) + 3 * stripes, train=12)
     assert np.corrcoef(find_mean_pattern(forced.clips).ravel(), stripes.ravel())[0, 1] > 0.99
-    assert find_mean_pattern(survey_of(tmp_path / "free", drifting_heat, train=12).clips) is None
+    assert find_mean_pattern(identify(tmp_path / "free", drifting_heat, train=12).clips) is None
 
 
-def streams_of(identified, **settings):
-    stepper = design(identified, TrainSettings(**settings))
-    streams = Sampler(identified.data, stepper, range(40), [0], 1, 0.0, identified.data.problem.grid)
+def sampler_of(identification, **settings):
+    stepper = design(identification, TrainSettings(**settings))
+    streams = Sampler(identification.data, stepper, range(40), [0], 1, 0.0, identification.data.problem.grid)
     return [stream for queue in streams.queues for stream in queue]
 
 
@@ -102,7 +104,7 @@ def test_a_model_with_a_memory_learns_from_every_way_of_starting(tmp_path):
         frames[0] += 5 * frames[0].std()
         return frames
 
-    streams = streams_of(survey_of(tmp_path, hidden, boundaries=("periodic", "wall")), without=("core",))
+    streams = sampler_of(identify(tmp_path, hidden, boundaries=("periodic", "wall")), without=("core",))
     assert {stream.time for stream in streams} >= set(range(6))
     assert any(stream.time > 6 and not stream.primed for stream in streams)
 
@@ -128,8 +130,8 @@ STRIPES = 0.02 * np.sin(2 * np.pi * np.arange(16) / 16 + 1) * np.ones((16, 1))
     ],
 )
 def test_frames_are_moved_only_by_symmetries_that_the_data_has(tmp_path, forcing, without, shifted, flips):
-    identified = survey_of(tmp_path, lambda rng: forced_heat(rng, forcing))
-    streams = streams_of(identified, model="vit", without=("core", "hints", *without))
+    identification = identify(tmp_path, lambda rng: forced_heat(rng, forcing))
+    streams = sampler_of(identification, model="vit", without=("core", "hints", *without))
     assert np.any([stream.offset for stream in streams], axis=0).tolist() == shifted
     assert {move.flips for stream in streams for move in stream.moves} == flips
 
@@ -138,5 +140,5 @@ def test_a_system_that_soon_settles_still_sizes_the_answer_to_its_motion(tmp_pat
     def settling(rng):
         return walled_reaction(rng)[np.minimum(np.arange(40), 3)]
 
-    identified = survey_of(tmp_path, settling, boundaries=("periodic", "wall"))
-    assert design(identified, TrainSettings(without=("core",))).learned.output_scale.min() > 1e-3
+    identification = identify(tmp_path, settling, boundaries=("periodic", "wall"))
+    assert design(identification, TrainSettings(without=("core",))).learned.output_scale.min() > 1e-3
