@@ -124,9 +124,13 @@ class Grid:
         mean: Values = values.mean(self.axes, keepdims=keepdims)
         return mean
 
+    def index(self, part: int | slice | None) -> Any:
+        """The index into (..., *grid) that takes the same `part` of every axis."""
+        return (..., *[part] * self.ndim)
+
     def uniform(self, values: Values) -> Values:
         """Numbers (...) as fields that are the same everywhere, (..., 1, ..., 1), ready to broadcast."""
-        fields: Values = values[(..., *[None] * self.ndim)]
+        fields: Values = values[self.index(None)]
         return fields
 
     def field_shape(self, count: int) -> tuple[int, ...]:

@@ -96,7 +96,8 @@ def tracked_quantity(frames: Array, problem: Problem) -> Array:
         energy: Array = (power * inverse_laplacian(wavenumbers)).sum(grid.axes) / 2
         return energy
 
-    return _by_blocks(density, frames[:, problem.fields.index(tracked.field)]) * grid.volume
+    quantity: Array = _by_blocks(density, frames[:, problem.fields.index(tracked.field)]) * grid.volume
+    return quantity
 
 
 def _cosine(a: Array, b: Array) -> Array:

@@ -69,10 +69,10 @@ def test_a_drift_breaks_the_symmetries_that_would_turn_it(tmp_path):
 def test_vorticity_changes_sign_in_a_mirror_and_is_carried_by_its_potential(tmp_path):
     found = dynamics_of(identify(tmp_path, vortices))
     assert {(s.flips, s.swap): s.signs for s in found.symmetries} == {
-        ((0,), False): (-1,),
-        ((1,), False): (-1,),
-        ((0, 1), False): (1,),
-        ((), True): (-1,),
+        ((0,), ()): (-1,),
+        ((1,), ()): (-1,),
+        ((0, 1), ()): (1,),
+        ((), (0, 1)): (-1,),
     }
     assert found.potential
 
@@ -88,8 +88,9 @@ def test_one_frame_is_enough_only_when_no_field_is_hidden(tmp_path, fields):
 def test_a_shared_pattern_is_found_and_none_is_invented(tmp_path):
     stripes = np.cos(2 * np.pi * 2 * np.arange(16) / 16) * np.ones((16, 1))
     forced = identify(tmp_path / "forced", lambda rng: drifting_heat(rng) + 3 * stripes, train=12)
-    assert np.corrcoef(find_mean_pattern(forced.clips).ravel(), stripes.ravel())[0, 1] > 0.99
-    assert find_mean_pattern(identify(tmp_path / "free", drifting_heat, train=12).clips) is None
+    grid = forced.data.problem.domain
+    assert np.corrcoef(find_mean_pattern(forced.clips, grid).ravel(), stripes.ravel())[0, 1] > 0.99
+    assert find_mean_pattern(identify(tmp_path / "free", drifting_heat, train=12).clips, grid) is None
 
 
 def sampler_of(identification, **settings):

@@ -16,7 +16,7 @@ FEWEST_SIMULATIONS = 4
 def _shared_modes(modes: Tensor, size: Tensor, grid: Grid) -> Tensor:
     """The mean of (simulation, field, *modes) where it is significant and over 0.1% of `size` (field,)."""
     modes = modes.clone()
-    modes[..., *[0] * grid.ndim] = 0
+    modes[grid.index(0)] = 0
     mean, freedom = modes.mean(0), len(modes) - 1
     # The ratio follows an F distribution; taking one degree of freedom a simulation allows for real modes.
     threshold = freedom * ((modes[0].numel() / SIGNIFICANCE) ** (1 / (0.75 * freedom)) - 1)

@@ -26,7 +26,7 @@ def _stencil(grid: Grid, cells: Tensor) -> Tensor:
 def _pick(channels: Tensor, cells: Tensor) -> Tensor:
     """(frame, channel, *grid) at flat indices (frame, ..., cell), as (frame * cell, ..., channel)."""
     index = cells.flatten(1)[:, None].expand(-1, channels.shape[1], -1)
-    picked = channels.flatten(2).gather(2, index).unflatten(2, cells.shape[1:])
+    picked: Tensor = channels.flatten(2).gather(2, index).unflatten(2, cells.shape[1:])
     return picked.transpose(1, -1).flatten(0, 1)
 
 

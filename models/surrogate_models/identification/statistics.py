@@ -47,9 +47,7 @@ def _noise(clips: list[Clip], grid: Grid) -> Array:
     order = min(8, min(len(clip.frames) for clip in clips) - 1)
     stride = max(1, min(grid.shape) // 16)
     cells = [
-        np.diff(
-            clip.frames[..., *[slice(0, None, stride)] * grid.ndim].flatten(2).double().numpy(), order, axis=0
-        )
+        np.diff(clip.frames[grid.index(slice(0, None, stride))].flatten(2).double().numpy(), order, axis=0)
         for clip in clips
     ]
     typical = np.median(np.abs(np.concatenate(cells)), axis=(0, 2))

@@ -1,5 +1,7 @@
 """The compact me-UNet: two levels of gated residual blocks, with no normalisation."""
 
+from collections.abc import Sequence
+
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -52,6 +54,12 @@ class CompactUNet(nn.Module):
         skip = self.d0(self.stem(pad(x, 1, self.boundaries)))
         sides = skip.shape[2:]
         odd = any(side % 2 for side in sides)  # then the coarse level also covers the ghost cells at the end
-        x = self.shrink(pad(skip, 1, self.boundaries)[..., *[slice(1, None)] * len(sides)] if odd else skip)
+        x = self.shrink(_box(pad(skip, 1, self.boundaries), 1, [side + 1 for side in sides]) if odd else skip)
         x = functional.interpolate(self.narrow(self.u0(self.d1(x))), scale_factor=2)
-        return self.head(self.u1(skip + (x[..., *map(slice, sides)] if odd else x)))  # type: ignore[no-any-return]
+        return self.head(self.u1(skip + (_box(x, 0, sides) if odd else x)))  # type: ignore[no-any-return]
+
+
+def _box(x: Tensor, start: int, sides: Sequence[int]) -> Tensor:
+    for axis, side in enumerate(sides, 2):
+        x = x.narrow(axis, start, side)
+    return x

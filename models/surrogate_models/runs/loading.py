@@ -69,8 +69,8 @@ def load_run(path: str | Path | Run | None = None, model: NetworkClass | str | N
 
     Args:
         path: its folder; the latest run by default.
-        model: its own network, as a class or FILE.py:CLASS. It is needed for a class that was given in Python,
-            and once for a file that this user has never named.
+        model: its own network, as a class or FILE.py:CLASS. It is needed for a class that was given in
+            Python, and once for a file that this user has never named.
     """
     if isinstance(path, Run):
         return path

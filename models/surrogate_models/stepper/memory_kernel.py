@@ -77,7 +77,7 @@ class MemoryKernel(nn.Module):
         """The memory up to the last of the standardised `frames`. From zeros, it begins with their first."""
         newest = _channels(frames[:, -1])
         afresh = newest if frames.shape[1] == 1 else self.after(frames)
-        begun = memory[:, -1:, *[slice(1)] * self.grid.ndim].sign()
+        begun = memory[:, -1:][self.grid.index(slice(1))].sign()
         return begun * self._advance(memory, newest) + (1 - begun) * afresh
 
 

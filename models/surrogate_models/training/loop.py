@@ -44,7 +44,7 @@ def with_best(record: RunRecord, stepper: Stepper, validation: ValidationScores)
 
 
 class Loop:
-    """Trains until the schedule ends. After a loss that is not finite, it restarts from the last checkpoint."""
+    """Trains until the schedule ends. A loss that is not finite restarts it from the last checkpoint."""
 
     def __init__(
         self,
