@@ -2,13 +2,25 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from .padding import pad
 from .spec import NetworkSpec, channels_last
 
-CONVOLUTIONS = {1: nn.Conv1d, 2: nn.Conv2d, 3: nn.Conv3d}  # by the number of axes
+
+class Conv3d(nn.Conv3d):
+    """For one sample in float32, torch passes over oneDNN for a kernel that takes five times as long."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        eager = not (torch.jit.is_tracing() or torch.compiler.is_compiling())
+        if eager and x.is_cpu and x.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+            return torch.mkldnn_convolution(x, self.weight, self.bias, (0, 0, 0), self.stride, (1, 1, 1), 1)
+        return super().forward(x)
+
+
+CONVOLUTIONS = {1: nn.Conv1d, 2: nn.Conv2d, 3: Conv3d}  # by the number of axes
 
 
 class GatedBlock(nn.Module):
