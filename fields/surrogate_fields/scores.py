@@ -109,8 +109,8 @@ def _cosine(a: Array, b: Array) -> Array:
 
 def _correlation(prediction: Array, truth: Array) -> Array:
     flat = [_flat(frames).astype(np.float64) for frames in (prediction, truth)]
-    correlation: Array = _cosine(*(frames - frames.mean(axis=-1, keepdims=True) for frames in flat))
-    return correlation.mean(axis=1)
+    correlation: Array = _cosine(*(frames - frames.mean(axis=-1, keepdims=True) for frames in flat)).mean(1)
+    return correlation
 
 
 @np.errstate(invalid="ignore", over="ignore")

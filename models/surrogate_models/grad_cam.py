@@ -73,11 +73,9 @@ def grad_cam(blocks: Mapping[str, nn.Module], loss: Callable[[], Tensor], ndim: 
     }
 
 
-def to_unit_range(maps: Array) -> Array:
-    """Maps (moment, *grid), each scaled to [0, 1]. A flat one, as from a dead block, becomes zeros."""
-    axes = tuple(range(1, maps.ndim))
-    low, span = maps.min(axes, keepdims=True), np.ptp(maps, axis=axes, keepdims=True)
-    scaled: Array = (maps - low) / np.where(span > 0, span, 1)
+def to_unit_range(values: Array) -> Array:
+    """One map scaled to [0, 1]. A flat one, as from a dead block, becomes zeros."""
+    scaled: Array = (values - values.min()) / (np.ptp(values) or 1)
     return scaled
 
 
@@ -126,7 +124,7 @@ def explain(
             -sum(length - stepper.history for length in lengths) // (record.settings.batch or BATCH)
         )
     raw = {name: np.stack([maps[name].double().numpy() for maps in found]) for name in found[0]}
-    scaled = {name: to_unit_range(maps) for name, maps in raw.items()}
+    scaled = {name: np.stack([*map(to_unit_range, maps)]) for name, maps in raw.items()}
     return Explanation(
         unit="epoch" if paper_loss else "step",
         moments=[step / steps_a_unit for step in snapshots or [record.steps]],

@@ -14,7 +14,7 @@ class Conv3d(nn.Conv3d):
     """For one sample in float32, torch passes over oneDNN for a kernel that takes five times as long."""
 
     def forward(self, x: Tensor) -> Tensor:
-        eager = not (torch.jit.is_tracing() or torch.compiler.is_compiling())
+        eager = not (torch.jit.is_tracing() or torch.compiler.is_compiling())  # type: ignore[attr-defined, no-untyped-call]
         if eager and x.is_cpu and x.dtype == torch.float32 and torch.backends.mkldnn.is_available():
             return torch.mkldnn_convolution(x, self.weight, self.bias, (0, 0, 0), self.stride, (1, 1, 1), 1)
         return super().forward(x)
