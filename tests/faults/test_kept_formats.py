@@ -11,7 +11,7 @@ import pytest
 from cli.invoking import Page, refusal, surrogate, surrogate_json
 from surrogate_fields import open_dataset
 from surrogate_fields.dataset import folder as dataset
-from surrogate_models import load_run
+from surrogate_models import load_run, train
 from surrogate_models.rollout import cases_of
 from surrogate_models.runs import record as runs
 from surrogate_runtime import Engine, card
@@ -55,6 +55,25 @@ def test_the_run_exports_again_and_predicts_the_same(kept):
         cases.truth[:, : cases.given], expected.shape[1], **cases.inputs.present()
     )
     assert np.allclose(np.stack([frame.values for frame in frames], 1), expected, atol=1e-4)
+
+
+def test_the_kept_runs_of_format_1_hold_each_part_of_a_stepper():
+    configs = [runs.read_run(path / "run").config for path in KEPT if path.name.startswith("format-1")]
+    networks = [config.network for config in configs if config.network]
+    assert any(network.memory_kernel for network in networks)
+    assert any(network.potential for network in networks)
+    assert any(config.scheduled for config in configs)
+    assert any(config.core and config.core.degree and config.problem.parameters for config in configs)
+
+
+def test_an_unfinished_run_of_format_1_goes_on(tmp_path):
+    shutil.copytree(KEPT[0].with_name("format-1-memory") / "dataset", tmp_path / "dataset")
+    folder = shutil.copytree(KEPT[0].with_name("unfinished-format-1"), tmp_path / "run")
+    before = runs.read_run(folder)
+    run = train(tmp_path / "dataset", folder, before.settings)
+    assert 0 < before.steps < run.record.steps == 40
+    assert run.record.curve[: len(before.curve)] == before.curve
+    assert run.record.validation_rmse < run.record.baselines["persistence"]
 
 
 def test_its_records_still_make_a_report(kept):
