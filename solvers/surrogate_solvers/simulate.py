@@ -12,20 +12,20 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from surrogate_common.arrays import Array
-from surrogate_common.errors import InvalidOption, UserCodeError, unknown_name
+from surrogate_common.errors import unknown_name
 from surrogate_fields.dataset.simulation import Simulation
 from surrogate_fields.dataset.simulation_writer import Trajectory, write_simulation
 from surrogate_fields.dataset.summary import block_frames
 from surrogate_fields.problem import GIVEN_FRAMES, Problem
 
 from .fourier import resample
-from .plan import OUTSIDE_RANGES, DatasetPlan
+from .frames import solver_frames
+from .plan import OUTSIDE_RANGES, DatasetPlan, find_mesh
 from .settings import GenerateSettings
 from .system import USUAL, System
 
 UNIFORM = 1e-3  # a frame whose range is below this share of the widest one so far
 MOST_REDRAWS = 20
-BLOWN_UP = 1e30  # still finite as float32
 
 SimulationFile: TypeAlias = tuple[str, int, Path]  # its split, its number there, and where it is stored
 
@@ -62,39 +62,17 @@ class SimulationRun:
 
     def frames(self, family: str) -> Iterator[Array]:
         """Each frame as it is stored, float32 (field, *grid), from a start of this family."""
-        system, settings, values = self.plan.system, self.plan.settings, self.values()
-        stored, widest = len(self.plan.problem.fields), 0.0
-        states = iter(system.evolve(values, system.start(values, family, self._rng("start"))))
-        for number in range(settings.frames):
+        plan, stored, widest = self.plan, len(self.plan.problem.fields), 0.0
+        states = solver_frames(plan.system, self.values(), family, self._rng("start"), plan.grid.ndim)
+        for number in range(plan.settings.frames):
             began = time.perf_counter()
-            with np.errstate(all="ignore"):
-                state = _checked(system, next(states, None), number, values["frame_time"])
-            frame = resample(state[:stored], settings.grid).astype(np.float32)
+            frame = resample(next(states)[:stored], plan.grid).astype(np.float32)
             if 1 < number < 200:  # the first step compiles
                 self.frame_seconds.append(time.perf_counter() - began)
             span = float(np.ptp(frame[0]))
             widest = max(widest, span)
             self.uniform = span <= UNIFORM * widest
             yield frame
-
-
-def _checked(system: System, frame: Array | None, number: int, frame_time: float) -> Array:
-    if frame is None:
-        raise UserCodeError(
-            f"{system.name} stopped after {number} frames.", "Make `evolve` yield without end."
-        )
-    state = np.asarray(frame)
-    if state.ndim != 3 or len(state) != len(system.fields) or np.iscomplexobj(state):
-        raise UserCodeError(
-            f"{system.name} gave a frame of {state.dtype} with shape {state.shape}.",
-            f"Make `evolve` yield real arrays shaped ({len(system.fields)}, x, y).",
-        )
-    if not -BLOWN_UP < state.min() <= state.max() < BLOWN_UP:
-        raise InvalidOption(
-            f"The {system.name} solver blew up by t = {number * frame_time:g} (frame {number}).",
-            "Shorten its time step, or choose milder values with --set; `surrogate list SYSTEM` names them.",
-        )
-    return state
 
 
 @dataclass(frozen=True)
@@ -180,6 +158,8 @@ def first_frames(
     family = family.removeprefix("ood-")
     if family not in (USUAL, *plan.system.families):
         raise unknown_name(f"family of {plan.system.name}", family, plan.system.families)
+    if not (plan.built_in or plan.system.mesh):  # the solver is about to run here, so it needs no worker
+        plan = replace(plan, known_mesh=find_mesh(plan.system, plan.settings.set))
     run = SimulationRun(plan, f"fresh {family}", 0)
     parameters = np.array([run.values()[key] for key in plan.ranges], np.float32)
     return FirstFrames(plan.problem, np.stack(list(islice(run.frames(family), frames))), parameters)

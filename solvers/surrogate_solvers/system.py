@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 from surrogate_common.errors import Unsupported, UserCodeError
+from surrogate_fields.grid import AXIS_NAMES, Boundary
 from surrogate_fields.problem import Tracked
 
 if TYPE_CHECKING:
@@ -17,7 +18,9 @@ if TYPE_CHECKING:
 Values: TypeAlias = Mapping[str, Any]  # one simulation's settings by name: ints and floats
 
 USUAL = "usual"  # the family of starts of the training, validation and test splits
-GEOMETRY = ("side", "frame_time")  # every system has these, and a dataset has one value of each
+REQUIRED = ("side", "frame_time")  # settings that every system has
+SIDES = ("side", *(f"side_{axis}" for axis in AXIS_NAMES[1:]))  # by axis; one that is left out equals `side`
+GEOMETRY = (*SIDES, "frame_time")  # a dataset has one value of each
 
 
 @dataclass(frozen=True)
@@ -50,18 +53,27 @@ class Setting:
 
 @dataclass(frozen=True, kw_only=True)
 class System:
-    """An equation on a periodic square.
+    """An equation in a box of one to three axes: as many as its frames have.
 
-    `start(values, family, rng)` draws a state. `evolve(values, state)` yields frame 0 and then every later
-    frame without end, each (field, x, y) on any uniform mesh whose first point is the origin.
+    Attributes:
+        fields: the state's fields. The first is the observed one.
+        settings: must hold `side` and `frame_time`. `side_y` and `side_z` make the sides unequal.
+        start: `start(values, family, rng)` draws a state.
+        evolve: `evolve(values, state)` yields frame 0 and then every later frame without end, each
+            (field, *mesh) on any uniform mesh. A periodic axis starts at the origin, and one with walls
+            holds the centres of its cells.
+        boundaries: one for each axis. By default all are periodic.
+        mesh: the shape of a frame's mesh. By default it is found by drawing one start.
     """
 
     name: str
     equation: str
-    fields: tuple[str, ...]  # the first is the observed one
+    fields: tuple[str, ...]
     settings: Mapping[str, Setting]
     start: Callable[[Values, str, Generator], Array]
     evolve: Callable[[Values, Array], Iterator[Array]]
+    boundaries: tuple[Boundary, ...] = ()
+    mesh: tuple[int, ...] = ()
     families: Mapping[str, str] = field(default_factory=dict)  # out-of-distribution starts, described
     description: str = ""
     usual_start: str = "the usual start"
@@ -74,9 +86,14 @@ class System:
     seconds_per_frame: float | None = None  # roughly, on one core at default settings
 
     def __post_init__(self) -> None:
-        if missing := [name for name in GEOMETRY if name not in self.settings]:
+        if missing := [name for name in REQUIRED if name not in self.settings]:
             raise UserCodeError(
                 f"The system {self.name} has no setting '{missing[0]}'.", "Add it to `settings`."
+            )
+        if not set(self.boundaries) <= set(get_args(Boundary)):
+            raise UserCodeError(
+                f"The system {self.name} has the boundaries {self.boundaries!r}.",
+                "Give a tuple with 'periodic' or 'wall' for each axis, such as ('wall',).",
             )
         for name in (self.name, *self.fields, *self.families, *self.settings):
             if not name.replace("-", "").replace("_", "").isalnum():

@@ -5,6 +5,7 @@ from itertools import islice
 import numpy as np
 import pytest
 from solvers.plain_solvers import PEER_OF
+from surrogate_fields.grid import Grid
 from surrogate_solvers import SYSTEMS, dislocations, transport
 from surrogate_solvers.fourier import resample
 
@@ -112,4 +113,6 @@ def test_resampling_keeps_the_mean_and_every_wave_that_fits(mesh, grid):
         x = 2 * np.pi * np.arange(n) / n
         return 3 + np.sin(2 * x[:, None] - 7 * x + 1) + ripple * np.cos(n // 2 * x)
 
-    np.testing.assert_allclose(resample(field(mesh, 1), grid), field(grid, 0), atol=1e-12)
+    np.testing.assert_allclose(
+        resample(field(mesh, 1), Grid((grid, grid), ("periodic",) * 2, (1, 1))), field(grid, 0), atol=1e-12
+    )

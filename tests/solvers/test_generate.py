@@ -102,7 +102,10 @@ def test_a_blow_up_names_its_time_and_leaves_no_dataset(tmp_path):
 
 @pytest.mark.parametrize(
     ("evolve", "message"),
-    [(lambda _, state: [state[1]], "stopped after 1"), (lambda _, state: state[1], r"shaped \(1, x, y\)")],
+    [
+        (lambda _, state: [state[1]], "stopped after 1"),
+        (lambda _, state: state[1], r"shaped \(1, x\) or \(1, x, y\) or"),
+    ],
 )
 def test_a_users_mistakes_are_explained(evolve, message):
     with pytest.raises(BadInput, match=message):
