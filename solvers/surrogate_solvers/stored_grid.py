@@ -15,14 +15,15 @@ def stored_grid(system: System, values: Values, mesh: tuple[int, ...], along_x: 
         mesh: the shape of the solver's mesh.
         along_x: the points to store along x. None is the mesh, coarsened to at most `DEFAULT_SIDES`.
     """
-    boundaries: tuple[Boundary, ...] = tuple(system.boundaries) or ("periodic",) * len(mesh)
+    periodic: tuple[Boundary, ...] = ("periodic",)
+    boundaries = tuple(system.boundaries) or periodic * len(mesh)
     if len(boundaries) != len(mesh):
         raise UserCodeError(
             f"{system.name} has the boundaries {boundaries}, and a mesh of {describe_shape(mesh)}.",
             "Give one boundary for each axis.",
         )
     sides = [values.get(name, values["side"]) for name in SIDES[: len(mesh)]]
-    if boundaries == ("periodic", "periodic") and len(set(sides)) == 1:
+    if boundaries == periodic * 2 and len(set(sides)) == 1:
         # The paper's protocol stores a periodic square at one size, whatever its mesh.
         shape: tuple[int, ...] = (along_x or DEFAULT_SIDES[2],) * 2
     else:

@@ -1,6 +1,7 @@
 from typing import Annotated
 
 import typer
+from surrogate_fields.grid import AXIS_NAMES
 from surrogate_solvers.catalogue import SYSTEMS, find_system
 from surrogate_solvers.system import System
 
@@ -28,6 +29,8 @@ def _show(terminal: Terminal, system: System) -> None:
     name = f"{system.name} ({system.paper_name})" if system.paper_name else system.name
     terminal.say(f"{name}: {system.description}" if system.description else name)
     terminal.say(system.equation)
+    if system.boundaries:
+        terminal.say(f"Boundaries: {', '.join(map('{} {}'.format, AXIS_NAMES, system.boundaries))}.")
     observed, *hidden = system.fields
     terminal.say(f"Stores {observed}" + (f"; --all-fields adds {', '.join(hidden)}." if hidden else "."))
     starts = [("train, valid, test", system.usual_start)]

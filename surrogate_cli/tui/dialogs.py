@@ -28,6 +28,7 @@ _HELP = {
         "v": "Next view, where a small terminal shows one at a time",
         "Space  ← →": "Play or pause; one frame back or on (ten with Shift)",
         "s  n  f": "Next split, simulation or field (previous with Shift)",
+        "t  , .": "In 3D: turn the slice; move it by a cell (ten with < >)",
         "o": "Open the HTML report (Evaluate)",
         "c  y": "Copy the equivalent command; copy the code (Export)",
         "l": "Show the log",

@@ -56,7 +56,8 @@ def open_report(run: Path, *, report: Reporter, force: bool = False) -> str:
 
 
 def sample(system: str, frames: int, settings: Any, *, report: Reporter) -> Any:
-    """Frames (time, x, y) of a fresh simulation's observed field."""
+    """The grid of a fresh simulation, and the frames (time, *grid) of its observed field."""
     from surrogate_solvers import first_frames
 
-    return first_frames(system, frames, settings).frames[:, 0]
+    fresh = first_frames(system, frames, settings)
+    return fresh.problem.domain, fresh.frames[:, 0]

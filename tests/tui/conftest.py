@@ -4,6 +4,8 @@ import asyncio
 import json
 import os
 from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from surrogate_common.records import write_record
 from surrogate_common.storage import WORK_FOLDER
 from surrogate_export.record import Export
 from surrogate_fields import open_dataset
+from surrogate_fields.grid import Grid
 from surrogate_fields.start_kinds import StartKind
 from surrogate_models.config import ModelConfig, NetworkConfig
 from surrogate_models.evaluation import results
@@ -31,10 +34,13 @@ FRAMES = 12
 STEPS_SCORED = FRAMES - 7
 
 
-def bands(rng=None):
-    """Level bands that move along y, as (time, 1, x, y)."""
-    heights = np.stack([np.roll(np.arange(16) // 4 + 1.0, time) for time in range(FRAMES)])
-    return np.broadcast_to(heights[:, None, None], (FRAMES, 1, 16, 16)).astype(np.float32)
+def bands(rng=None, grid=(16, 16)):
+    """Level bands that move along the last axis, and in 3D rise along x, as (time, 1, *grid)."""
+    heights = np.stack([np.roll(np.arange(grid[-1]) // 4 + 1.0, time) for time in range(FRAMES)])
+    heights = heights.reshape(FRAMES, *[1] * len(grid), -1)
+    if len(grid) == 3:
+        heights = heights + np.arange(grid[0])[:, None, None] // 4 + np.arange(grid[1])[:, None] // 8
+    return np.broadcast_to(heights, (FRAMES, 1, *grid)).astype(np.float32)
 
 
 def scores(error):
@@ -89,7 +95,8 @@ def write_run(folder, dataset, error=0.0021, minutes=None):
         dataset.problem, "mass", weights, dataset.checksum("test"), {"test": split}, "evaluation.npz"
     )
     write_record(folder / results.EVALUATION, evaluation)
-    np.savez(folder / evaluation.examples, **{"test/truth": bands(), "test/prediction": bands()[7:] * 1.125})
+    truth = bands(grid=dataset.problem.grid)
+    np.savez(folder / evaluation.examples, **{"test/truth": truth, "test/prediction": truth[7:] * 1.125})
     return weights
 
 
@@ -103,9 +110,22 @@ def empty(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def furnished(empty):
+def grid():
+    """Of the dataset toy. Tests parametrise it."""
+    return (16, 16)
+
+
+@pytest.fixture
+def furnished(empty, grid):
     """The dataset toy, with run-2 evaluated, and then run evaluated and exported."""
-    dataset = write_dataset(empty / "toy" / "dataset", bands, train=2, valid=1, test=2)
+    dataset = write_dataset(
+        empty / "toy" / "dataset",
+        partial(bands, grid=grid),
+        ("periodic",) * len(grid),
+        train=2,
+        valid=1,
+        test=2,
+    )
     write_run(empty / "toy" / "run-2", dataset, error=0.013, minutes=1.0)
     weights, model = write_run(empty / "toy" / "run", dataset), empty / "toy" / "model.onnx"
     model.write_bytes(b"stands for a model")
@@ -130,17 +150,16 @@ def staged(monkeypatch):
         return open_dataset(WORK_FOLDER / "toy" / "dataset").problem
 
     def roll_out(model, start, settings, report):
-        report(
-            live_rollout.RolloutStarted(
-                card_of(problem()), "cpu", np.array([2.0, -OPEN]), np.array([3.0, 0.5])
-            )
-        )
-        frame = live_rollout.RolloutFrame(1, bands()[7] * 1.125, np.array([2.5, 0.375]), bands()[7], 0.0031)
+        truth = bands(grid=problem().grid)[7:8]
+        values, limits = np.stack([truth * 1.125, truth], 1), np.array([[2.0, -OPEN], [3.0, 0.5]])
+        values.tofile("frames")
+        report(live_rollout.RolloutStarted(card_of(problem()), "cpu", *limits, Path("frames"), values.shape))
+        frame = live_rollout.RolloutFrame(1, np.array([2.5, 0.375]), 0.0031, np.array([truth.max() / 8]))
         report(live_rollout.FrameBatch([frame], 4000.0))
         return Verdict(Failure(2, "roughness of u", 0.75, 0.5), residual=0.01)
 
     answers = {
-        tasks.sample: lambda *arguments, report: bands()[:, 0],
+        tasks.sample: lambda *arguments, report: (Grid((16, 16), ("periodic",) * 2, (1, 1)), bands()[:, 0]),
         tasks.describe_model: lambda model, report: (card_of(problem()), "import onnxruntime\n\nsteps = 100"),
         live_rollout.roll_out: roll_out,
     }

@@ -16,7 +16,17 @@ SCREENS = {
     "export": (SMALL, ["4"]),
     "rollout": (LARGE, ["5", "enter", "left"]),
     "help": (SMALL, ["question_mark"]),
+    "dataset-1d": (SMALL, ["left"]),
+    "evaluate-1d": (SMALL, ["3"]),
+    "dataset-3d": (SMALL, ["t", "full_stop"]),
+    "rollout-3d": (LARGE, ["5", "enter", "left", "T"]),
 }
+GRIDS = {"1d": (48,), "3d": (16, 24, 20)}
+
+
+@pytest.fixture
+def grid(screen):
+    return GRIDS.get(screen[-2:], (16, 16))
 
 
 @pytest.mark.parametrize("screen", SCREENS)

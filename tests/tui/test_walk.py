@@ -4,6 +4,7 @@ import shlex
 import subprocess
 import sys
 
+import numpy as np
 import psutil
 from surrogate_models.runs.record import read_run
 from typer.testing import CliRunner
@@ -51,6 +52,9 @@ async def test_enter_walks_from_nothing_to_a_checked_model(empty, using):
         await user.press("enter")
         assert "Every step passed" in user.status
         assert [frame.step for frame in user.main.pane.frames] == list(range(1, 11))
+        truth, prediction = user.main.pane.player.movie.fields
+        assert np.array_equal(truth, user.app.workspace.dataset["test"][0].read(7, 17)[:, 0])
+        assert 0 < np.abs(prediction - truth).max() < np.abs(truth[-1] - truth[0]).max()
         assert user.screen.splitlines()[0].count("✓") == 5
         scored = user.app.workspace.run.evaluation
     assert set(psutil.Process().children(recursive=True)) <= before

@@ -1,14 +1,13 @@
 """The third step: scores beside the baselines, and the rollouts behind them."""
 
 import asyncio
+import struct
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
 from zipfile import BadZipFile
 
-import numpy as np
-from surrogate_common.arrays import Array
-from surrogate_fields.colours import ColourScale
+from surrogate_fields.grid import Grid
 from surrogate_models.evaluation.results import Evaluation, SplitScores
 from surrogate_models.runs.record import MODEL, PERSISTENCE
 from surrogate_pipeline.reports.tables import BRIEF, number, score_table
@@ -18,28 +17,17 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from .. import tasks
+from ..examples import read_example
 from ..primary_action import PrimaryAction, move_to
 from ..text import error_text, plain
 from ..widgets.chart import BASELINES, COLOURS, Chart, Curve, numbered
 from ..widgets.layout import ViewTabs
-from ..widgets.picture import compared
-from ..widgets.player import Movie, Player
+from ..widgets.player import Player
 from ..widgets.tables import RunTable, TextTable
 from .pane import Pane, back_to_training
 
 WAITING = "Not evaluated yet."
 _SCORES = (*BRIEF, "Log spectrum error", "Spectral similarity")
-
-
-def _read_example(path: Path, split: str, field: int) -> Movie:
-    with np.load(path) as examples:
-        prediction: Array = examples[f"{split}/prediction"][:, field]
-        truth: Array = examples[f"{split}/truth"][-len(prediction) :, field]
-    colours = ColourScale.fitted(truth).colours
-    # One scale for all the errors, so that they can be seen to grow.
-    error = compared(truth, prediction)[2].scale
-    steps = range(1, len(prediction) + 1)
-    return Movie(steps, lambda index: compared(truth[index], prediction[index], colours, error), "step")
 
 
 class EvaluatePane(Pane):
@@ -144,7 +132,9 @@ class EvaluatePane(Pane):
         self.spectrum.show(_beside_truth(*spectra), "The field is flat.")
         self.physics.border_title = plain(f"{run.evaluation.quantity} by step · {split.value}")
         self.physics.show(_beside_truth(ours.example_quantity, scores.true_example_quantity))
-        self._load(run.path / run.evaluation.examples, split.value, field.index)
+        self._load(
+            run.path / run.evaluation.examples, split.value, field.index, run.evaluation.problem.domain
+        )
 
     def _errors(self, run: RunEntry, split: str, scores: SplitScores) -> list[Curve]:
         """This run, the latest others that were scored on the same data, and the baselines."""
@@ -161,10 +151,10 @@ class EvaluatePane(Pane):
         return [Curve(name, numbered(row.rmse_by_step), colour) for name, row, colour in drawn]
 
     @work(exclusive=True, group="example")
-    async def _load(self, path: Path, split: str, field: int) -> None:
+    async def _load(self, path: Path, split: str, field: int, grid: Grid) -> None:
         try:
-            movie = await asyncio.to_thread(_read_example, path, split, field)
-        except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
+            movie = await asyncio.to_thread(read_example, path, split, field, grid)
+        except (OSError, ValueError, KeyError, EOFError, struct.error, BadZipFile) as error:
             self.player.show_message(error_text(explain_unreadable(error)))
         else:
             self.player.load(movie, None if self.player.movie else len(movie.numbers))

@@ -37,6 +37,12 @@ class Pane(Container):
         Binding("tab", "settings", "Settings"),
         Binding("v", "view(1)", "View", tooltip="Show the next view of this step"),
         Binding("V", "view(-1)", show=False),
+        Binding("t", "turn_slice(1)", "Turn", tooltip="Slice across the next axis"),
+        Binding("T", "turn_slice(-1)", show=False),
+        Binding("comma", "move_slice(-1)", "Slice", key_display=",.", tooltip="Move the slice by a cell"),
+        Binding("full_stop", "move_slice(1)", show=False),
+        Binding("less_than_sign", "move_slice(-10)", show=False),
+        Binding("greater_than_sign", "move_slice(10)", show=False),
         Binding("space", "play", "Play", tooltip="Play or pause"),
         Binding("left", "scrub(-1)", "Frame", key_display="←→", tooltip="One frame back or on"),
         Binding("right", "scrub(1)", show=False),
@@ -96,6 +102,8 @@ class Pane(Container):
             return any(not form.has_focus_within for form in self._showing(Form))
         if action == "view":
             return any(view_tabs.tabs.display for view_tabs in self._showing(ViewTabs))
+        if action in ("turn_slice", "move_slice"):
+            return (player := self.visible_player) is not None and len(player.views) > 1
         return action not in ("play", "scrub", "turn") or self.visible_player is not None
 
     def action_settings(self) -> None:
@@ -119,6 +127,14 @@ class Pane(Container):
     def action_scrub(self, frames: int) -> None:
         if player := self.visible_player:
             player.seek(player.position + frames)
+
+    def action_turn_slice(self, places: int) -> None:
+        if player := self.visible_player:
+            player.turn_slice(places)
+
+    def action_move_slice(self, cells: int) -> None:
+        if player := self.visible_player:
+            player.move_slice(cells)
 
     def action_turn(self, name: str, places: int) -> None:
         if (player := self.visible_player) and name in player.choices:

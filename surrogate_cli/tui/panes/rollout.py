@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from surrogate_common.arrays import Array
 from surrogate_common.errors import NotFound
 from surrogate_common.options import arguments_for
 from surrogate_fields.colours import ColourMap, ColourScale
@@ -22,6 +23,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from ..live_rollout import FrameBatch, RolloutFrame, RolloutStarted, roll_out
+from ..movie import Movie, colour_map
 from ..primary_action import PrimaryAction, move_to
 from ..text import BAD, GOOD, MUTED, WARNING, plain
 from ..widgets.chart import GREY, Chart, Curve, numbered
@@ -30,7 +32,7 @@ from ..widgets.form import Form
 from ..widgets.form_rows import FormRow, rows_for
 from ..widgets.layout import ViewTabs, card
 from ..widgets.picture import FieldImage, compared
-from ..widgets.player import Movie, Player
+from ..widgets.player import Player
 from ..widgets.selector import Selector
 from ..widgets.stat_tiles import StatTiles
 from .pane import Pane
@@ -54,6 +56,7 @@ class RolloutPane(Pane):
         self.frames: list[RolloutFrame] = []
         self.steps: list[int] = []
         self.started: RolloutStarted | None = None
+        self._values: Array | None = None  # (frame, prediction and any truth, field, *grid)
         self._largest_errors: Any = 0.0  # by field
         self._shown: object = ()
 
@@ -106,6 +109,7 @@ class RolloutPane(Pane):
 
     def _clear(self) -> None:
         self.frames, self.steps, self.started, self._largest_errors = [], [], None, 0.0
+        self._values = None
         self.tiles.clear()
         self.checks.clear()
         self.player.offer(field=self.workspace.dataset.problem.fields if self.workspace.dataset else [])
@@ -115,16 +119,15 @@ class RolloutPane(Pane):
 
     def _receive(self, event: object) -> None:
         if isinstance(event, RolloutStarted):
-            self.started = event
+            self.started, self._values = event, event.take_frames()
             self.tiles.set(DEVICE, "GPU" if event.device == "cuda" else "CPU")
             self.checks.begin([check.name for check in event.card.checks], event.low, event.high)
         elif isinstance(event, FrameBatch) and event.frames and self.started:
             self.frames += event.frames
             self.steps += [frame.step for frame in event.frames]
             for frame in event.frames:
-                if frame.truth is not None:
-                    largest = abs(frame.values - frame.truth).max((1, 2))
-                    self._largest_errors = np.maximum(self._largest_errors, largest)
+                if frame.largest_errors is not None:
+                    self._largest_errors = np.maximum(self._largest_errors, frame.largest_errors)
             self.tiles.set(STEP, f"{self.steps[-1]:,}")
             self.tiles.set(SPEED, number(event.steps_per_second))
             if not self.player.movie:
@@ -169,17 +172,22 @@ class RolloutPane(Pane):
             yield plain("The error to expect is unknown for a rollout this long.", MUTED)
 
     def on_selector_changed(self, event: object = None, position: int | None = None) -> None:
-        if self.frames:
-            channel = self.player.choices["field"].index
-            colours = ColourScale.fitted(self.frames[0].values[channel]).colours
-            self.player.load(Movie(self.steps, partial(self._images, channel, colours), "step"), position)
+        if not (self.frames and self.started and self._values is not None):
+            return
+        channel, grid = self.player.choices["field"].index, self.started.card.problem.domain
+        prediction, *truth = self._values[:, :, channel].swapaxes(0, 1)
+        if truth:
+            arrange = partial(self._compared, channel, colour_map(prediction))
+            movie = Movie(grid, self.steps, [*truth, prediction], arrange, "step")
+        else:
+            movie = Movie.of_field("prediction", grid, self.steps, prediction, "step")
+        self.player.load(movie, position)
 
-    def _images(self, channel: int, colours: ColourMap, index: int) -> list[FieldImage]:
-        frame = self.frames[index]
-        if frame.truth is None:
-            return [FieldImage.fitted("prediction", frame.values[channel], colours)]
-        error = ColourScale.fitted(self._largest_errors[[channel]], "diverging")
-        return compared(frame.truth[channel], frame.values[channel], colours, error)
+    def _compared(
+        self, channel: int, colours: ColourMap, truth: Array, prediction: Array
+    ) -> list[FieldImage]:
+        error = ColourScale.fitted(self._largest_errors[[channel]], "diverging")  # it grows as frames come
+        return compared(truth, prediction, colours, error)
 
     def on_player_moved(self) -> None:
         self.checks.show([frame.checks for frame in self.frames[: self.player.position + 1]])

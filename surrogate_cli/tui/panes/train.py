@@ -5,6 +5,7 @@ from pathlib import Path
 
 from surrogate_common.events import Event, Measurement, Note, Preview, Progress
 from surrogate_common.options import arguments_for
+from surrogate_fields.grid import View
 from surrogate_models.runs.record import RunRecord
 from surrogate_models.settings import DEFAULT_MINUTES, NETWORKS, TrainSettings
 from surrogate_pipeline.reports.tables import duration, number
@@ -14,6 +15,7 @@ from textual.containers import Container, Vertical, VerticalScroll
 from textual.widgets import Static
 
 from .. import tasks
+from ..movie import is_space_time
 from ..primary_action import PrimaryAction, move_to
 from ..rate_meter import RateMeter
 from ..text import MUTED, format_clock, label_table, plain
@@ -95,7 +97,7 @@ class TrainPane(Pane):
             ("train", dataset.path, "--out", place.path, *arguments_for(settings)),
             partial(tasks.stage, "surrogate_models.train", dataset.path, place.path, settings),
             on_start=partial(self._begin, place),
-            on_event=self._receive,
+            on_event=partial(self._receive, dataset.problem.domain.views()[0]),
             on_finish=self._end,
         )
 
@@ -136,15 +138,15 @@ class TrainPane(Pane):
         self._steps, self._budget = RateMeter(), RateMeter()
         self.tiles.set(LEFT, "–")
 
-    def _receive(self, event: Event) -> None:
+    def _receive(self, view: View, event: Event) -> None:
         if isinstance(event, Measurement):
             self.curves.setdefault(event.name, []).append((event.step, event.value))
             self._steps.mark(event.step)
         elif isinstance(event, Progress):
             self._budget.mark(event.done)
         elif isinstance(event, Preview):
-            self.preview.border_subtitle = plain(f"rollout {event.label}")
-            self.picture.show(compared(event.truth[0], event.prediction[0]))
+            self.preview.border_subtitle = plain(f"{view} · rollout {event.label}")
+            self.picture.show(compared(event.truth[0], event.prediction[0]), stretch=is_space_time(view))
         elif isinstance(event, Note):
             self.findings.append(event.text)
             self._show_notes()

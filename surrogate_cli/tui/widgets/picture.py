@@ -30,7 +30,7 @@ class FieldImage:
     """One field's values, ready to draw."""
 
     title: str
-    values: Array  # (x, y)
+    values: Array  # (across, up)
     scale: ColourScale
 
     @classmethod
@@ -45,10 +45,8 @@ def compared(
     """Truth and prediction on the truth's scale, then their difference on the scale `error`, or its own."""
     with np.errstate(invalid="ignore", over="ignore"):
         difference = prediction - truth
-    first, error = (
-        FieldImage.fitted("truth", truth, colours),
-        error or ColourScale.fitted(difference, "diverging"),
-    )
+    first = FieldImage.fitted("truth", truth, colours)
+    error = error or ColourScale.fitted(difference, "diverging")
     return [first, FieldImage("prediction", prediction, first.scale), FieldImage("error", difference, error)]
 
 
@@ -74,12 +72,14 @@ class Picture(Widget):
     def __init__(self, message: str = "") -> None:
         super().__init__()
         self.images: Sequence[FieldImage] = ()
+        self.stretch = False
         self.message = Content(message)
         self._strips: list[Strip] = []
         self._drawn_for: object = None
 
-    def show(self, images: Sequence[FieldImage]) -> None:
-        self.images, self._strips = images, []
+    def show(self, images: Sequence[FieldImage], *, stretch: bool = False) -> None:
+        """Draw the images with square cells, or with `stretch` so that they fill the widget."""
+        self.images, self.stretch, self._strips = images, stretch, []
         self.refresh()
 
     def show_message(self, message: Content) -> None:
@@ -111,8 +111,10 @@ class Picture(Widget):
     def _draw(self) -> list[Strip]:
         (width, height), count, background = self.size, len(self.images), self.rich_style
         x, y = self.images[0].values.shape
-        zoom = min((width - GAP * (count - 1)) // count / x, 2 * (height - 2) / y)
-        columns, rows = max(1, int(x * zoom + 1e-6)), max(1, int(y * zoom / 2 + 1e-6))
+        zoom_x, zoom_y = (width - GAP * (count - 1)) // count / x, 2 * (height - 2) / y
+        if not self.stretch:
+            zoom_x = zoom_y = min(zoom_x, zoom_y)
+        columns, rows = max(1, int(x * zoom_x + 1e-6)), max(1, int(y * zoom_y / 2 + 1e-6))
         spare = max(0, width - count * columns)
         gap = min(2 * GAP, max(GAP, spare // (count + 1))) if count > 1 else 0
         left = max(0, spare - gap * (count - 1)) // 2
@@ -130,7 +132,9 @@ class Picture(Widget):
 
         scale, background = image.scale, self.rich_style
         pixels = Image.fromarray(image.values.astype(np.float32))
-        resized = pixels.resize((2 * rows, columns), Image.Resampling.BILINEAR)
+        # Interpolating would spread the NaN of the frames to come over the last one shown.
+        method = Image.Resampling.BOX if self.stretch else Image.Resampling.BILINEAR
+        resized = pixels.resize((2 * rows, columns), method)
         levels = _COARSE[scale.levels(np.asarray(resized))]
         pairs = (levels[::2] * 256 + levels[1::2]).tolist()  # each character's upper and lower point
         body = [[_cell(scale.colours, pair) for pair in row] for row in pairs]

@@ -1,10 +1,11 @@
 """A picture that plays, pauses and scrubs."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from surrogate_common.errors import SurrogateError
+from surrogate_fields.grid import View
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, Vertical
@@ -13,20 +14,12 @@ from textual.message import Message
 from textual.timer import Timer
 from textual.widget import Widget
 
+from ..movie import Movie, is_space_time
 from ..text import MUTED, error_text
-from .picture import FieldImage, Picture
+from .picture import Picture
 from .selector import Selector
 
 FRAMES_PER_SECOND = 25
-
-
-@dataclass(frozen=True)
-class Movie:
-    """The frames that a `Player` shows, made when they are asked for."""
-
-    numbers: Sequence[int]  # of each frame, as shown; it may grow while it plays
-    images: Callable[[int], list[FieldImage]]  # by place in `numbers`
-    unit: str = "frame"
 
 
 class Scrubber(Widget):
@@ -73,9 +66,8 @@ class Scrubber(Widget):
 
     def _drag(self, x: int) -> None:
         if (movie := self.player.movie) and movie.numbers:
-            self.player.seek(
-                round((x - self.BUTTON) / (self._track(movie)[0] - 1) * (len(movie.numbers) - 1))
-            )
+            share = (x - self.BUTTON) / (self._track(movie)[0] - 1)
+            self.player.seek(round(share * (len(movie.numbers) - 1)))
 
 
 class Player(Vertical):
@@ -89,6 +81,8 @@ class Player(Vertical):
         self.border_title = title
         self.movie: Movie | None = None
         self.position = 0
+        self.views: list[View] = []  # the first is on show; each slice keeps its place
+        self._shape: tuple[int, ...] = ()  # of the grid that the views are of
         self.timer: Timer | None = None  # runs while it plays
         self.at_end: Literal["loop", "wait", "stop"] = "loop"
         self.picture, self.scrubber = Picture(), Scrubber(self)
@@ -108,11 +102,28 @@ class Player(Vertical):
     def load(self, movie: Movie, position: int | None = None) -> None:
         """Show a movie, by default at the present position."""
         self.movie = movie
+        if movie.grid.shape != self._shape:
+            self._shape, self.views = movie.grid.shape, list(movie.grid.views())
+            if is_space_time(self.views[0]):
+                self.position = len(movie.numbers)  # where the picture is whole
         self._go(self.position if position is None else position)
+
+    def turn_slice(self, places: int) -> None:
+        """Show the slice across the next axis."""
+        places %= len(self.views)
+        self.views = self.views[places:] + self.views[:places]
+        self._go(self.position)
+
+    def move_slice(self, cells: int) -> None:
+        """Move the slice along the axis that it cuts, as far as the grid goes."""
+        view = self.views[0]
+        if view.normal is not None:
+            self.views[0] = replace(view, index=max(0, min(view.index + cells, self._shape[view.normal] - 1)))
+            self._go(self.position)
 
     def show_message(self, message: Content) -> None:
         """Show text in place of a movie."""
-        self.movie = None
+        self.movie = self.border_subtitle = None
         self.picture.show_message(message)
         self.scrubber.refresh()
 
@@ -157,7 +168,10 @@ class Player(Vertical):
         if self.movie and self.movie.numbers:
             self.position = max(0, min(position, len(self.movie.numbers) - 1))
             try:
-                self.picture.show(self.movie.images(self.position))
+                view = self.views[0]
+                self.picture.show(self.movie.images(self.position, view), stretch=is_space_time(view))
+                if self.border_subtitle != (caption := self.movie.caption(self.position, view)):
+                    self.border_subtitle = caption
             except SurrogateError as error:  # frames are read from the disk as they are shown
                 self.show_message(error_text(error))
             self.scrubber.refresh()

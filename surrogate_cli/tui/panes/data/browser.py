@@ -1,10 +1,6 @@
 """Any dataset, by split, simulation, field and frame."""
 
-from collections.abc import Callable
-
-from surrogate_common.arrays import Array
 from surrogate_common.errors import SurrogateError
-from surrogate_fields.colours import ColourScale
 from surrogate_fields.dataset.simulation import Simulation
 from surrogate_fields.problem import Problem
 from surrogate_pipeline.workspace import DatasetEntry, Workspace
@@ -12,17 +8,11 @@ from textual.app import ComposeResult
 from textual.containers import Container, VerticalScroll
 from textual.widgets import Static
 
+from ...movie import Movie, StoredField
 from ...primary_action import PrimaryAction, move_to
 from ...text import error_text, label_table, plain
 from ...widgets.layout import card
-from ...widgets.picture import FieldImage
-from ...widgets.player import Movie, Player
-
-
-def movie_of(name: str, count: int, frame: Callable[[int], Array]) -> Movie:
-    """Each frame spans the colour bar, since fields grow and decay; the kind of map stays the same."""
-    colours = ColourScale.fitted(frame(0)).colours
-    return Movie(range(count), lambda index: [FieldImage.fitted(name, frame(index), colours)])
+from ...widgets.player import Player
 
 
 class DatasetView(Container):
@@ -61,28 +51,31 @@ class DatasetView(Container):
             assert self.entry and self.entry.dataset
             simulations = self.entry.dataset[self.player.choices["split"].value]
             self.player.offer(simulation=[str(number) for number in range(len(simulations))])
-            self.player.load(self._film(simulations[self.player.choices["simulation"].index]))
+            self.player.load(self._movie(simulations[self.player.choices["simulation"].index]))
         except SurrogateError as error:
             self.player.show_message(error_text(error))
 
-    def _film(self, simulation: Simulation) -> Movie:
+    def _movie(self, simulation: Simulation) -> Movie:
         field, fields = self.player.choices["field"], len(simulation.problem.fields)
+        grid = simulation.problem.domain
         name, channel = field.value, field.index
         if channel >= fields:
-            return movie_of(name, 1, lambda _: simulation.constants()[channel - fields])
+            return Movie.of_field(name, grid, [0], simulation.constants()[None, channel - fields])
         values = zip(simulation.problem.parameters, simulation.parameters(), strict=True)
         title = ", ".join([name, *(f"{key} = {value:.3g}" for key, value in values)])
-        return movie_of(title, simulation.frames, lambda index: simulation.read(index, index + 1)[0, channel])
+        return Movie.of_field(title, grid, range(simulation.frames), StoredField(simulation, channel))
 
 
 def _facts(problem: Problem, counts: dict[str, int]) -> list[tuple[str, object]]:
+    kinds = problem.boundaries
+    by_axis = "\n".join(map("{} {}".format, problem.domain.names, kinds))
     rows = {
         "fields": ", ".join(problem.fields),
         "constants": ", ".join(problem.constants),
         "parameters": ", ".join(problem.parameters),
         "grid": str(problem.domain),
         "spacing": " x ".join(f"{step:.4g}" for step in problem.spacing),
-        "boundary": ", ".join(dict.fromkeys(problem.boundaries)),
+        "boundary": by_axis if len(set(kinds)) > 1 else kinds[0],
         "time step": f"{problem.frame_time:g}",
         "tracks": problem.quantity.label,
     }

@@ -14,7 +14,7 @@ from surrogate_pipeline.data_stage import TRAINING_SIMULATIONS
 from surrogate_pipeline.reports.tables import duration
 from surrogate_pipeline.workspace import Workspace
 from surrogate_solvers.plan import DatasetPlan, estimate
-from surrogate_solvers.settings import GenerateSettings
+from surrogate_solvers.settings import DEFAULT_SIDES, GenerateSettings
 from surrogate_solvers.system import System
 from textual import on, work
 from textual.app import ComposeResult
@@ -24,13 +24,13 @@ from textual.widgets import Static
 
 from ... import tasks
 from ...job_process import JobProcess
+from ...movie import Movie
 from ...primary_action import PrimaryAction
 from ...text import MUTED, error_text, format_bytes, join_lines, plain
 from ...widgets.form import Form
 from ...widgets.form_rows import FormRow, rows_for
 from ...widgets.player import Player
 from ..pane import Pane
-from .browser import movie_of
 
 SAMPLE_FRAMES = 60
 DEBOUNCE = 0.3  # seconds without a change before a sample is simulated
@@ -42,7 +42,7 @@ def _form_rows(system: System) -> list[FormRow]:
         GenerateSettings,
         *("train", "valid", "test", "ood", "grid", "frames", "seed", "all_fields"),
         train={"placeholder": str(TRAINING_SIMULATIONS), "heading": "Simulations"},
-        grid={"heading": "Each simulation"},
+        grid={"placeholder": str(DEFAULT_SIDES[2]), "heading": "Each simulation"},
     )
     own: list[FormRow] = []
     for name, setting in system.settings.items():
@@ -131,6 +131,7 @@ class SystemView(Container):
             except SurrogateError as error:
                 self.player.show_message(error_text(error))
                 return
-        frames = self._samples[key]
-        self.player.load(movie_of(plan.system.fields[0], len(frames), frames.__getitem__), len(frames) // 3)
+        grid, frames = self._samples[key]
+        movie = Movie.of_field(plan.system.fields[0], grid, range(len(frames)), frames)
+        self.player.load(movie, len(frames) // 3)
         self.post_message(Pane.Changed())
