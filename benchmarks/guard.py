@@ -74,7 +74,8 @@ def starts(dataset, others, options):
         yield whole("OOD", name, read(dataset, name))
     own = read(dataset, split, options.spoiled)
     mean, std = (
-        statistic(own, axis=(0, 1, 3, 4), keepdims=True, dtype=float) for statistic in (np.mean, np.std)
+        statistic(own, axis=(0, 1, *dataset.problem.domain.axes), keepdims=True, dtype=float)
+        for statistic in (np.mean, np.std)
     )
     for other in others:
         truth = read(other, split, options.spoiled).astype(float)

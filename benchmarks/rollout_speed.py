@@ -21,6 +21,7 @@ import numpy as np
 import torch
 from rollout_contenders import Contenders, solver
 from surrogate_export.stage import verified_model
+from surrogate_fields.grid import describe_shape
 from surrogate_fields.scores import rmse
 from surrogate_models import load_run
 from surrogate_models.devices import choose_device
@@ -74,7 +75,9 @@ def error_of(start, cases):
 
 
 def on_grid(stepper, side):
-    other = Stepper(replace(stepper.config, problem=replace(stepper.problem, grid=(side, side))))
+    other = Stepper(
+        replace(stepper.config, problem=replace(stepper.problem, grid=(side,) * len(stepper.problem.grid)))
+    )
     shapes = {name: values.shape for name, values in other.state_dict().items()}
     other.load_state_dict(
         {k: v for k, v in stepper.state_dict().items() if shapes[k] == v.shape}, strict=False
@@ -85,10 +88,9 @@ def on_grid(stepper, side):
 def fitted(values, batch, grid):
     """The first simulation's, repeated over the batch and tiled over the grid."""
     values = values[:1].repeat(batch, axis=0)
-    if values.ndim < 4:
-        return values
-    rows, columns = (np.arange(side) % old for side, old in zip(grid, values.shape[-2:], strict=True))
-    return np.ascontiguousarray(values[..., rows, :][..., columns])
+    for axis, side in enumerate(grid, -len(grid)) if values.ndim > 2 else ():
+        values = values.take(np.arange(side), axis, mode="wrap")
+    return values
 
 
 def misses(pace, name, options):
@@ -110,13 +112,15 @@ def compare(run, model, options):
     names = [
         key
         for key in LABELS
-        if key not in options.without and (key != "solver" or "system" in manifest.source)
+        if key not in options.without
+        and (key != "paper" or len(run.problem.grid) == 2)
+        and (key != "solver" or "system" in manifest.source)
     ]
     print(f"\n{name}: ms a simulation's step (how many times as fast the engine is)\n")
     print(f"| Grid | Batch | {' | '.join(LABELS[key] for key in names)} |\n|{'---|' * (len(names) + 2)}")
     cell_seconds, missed = {}, []
     for side in options.grids or [None]:
-        own = side is None or (side, side) == run.problem.grid
+        own = side is None or {side} == set(run.problem.grid)
         with torch.inference_mode(False):
             stepper = load_run(run.path).stepper if own else on_grid(run.stepper, side)
             contenders, grid = Contenders(stepper, card, options.device), stepper.problem.grid
@@ -139,7 +143,7 @@ def compare(run, model, options):
             shown = {key: f"{s / batch * 1e3:.3g} ({s / pace['engine']:.3g}x)" for key, s in pace.items()}
             shown["engine"] = shown["engine"].partition(" ")[0]
             print(
-                f"| {grid[0]} x {grid[1]} | {batch} | {' | '.join(shown.get(key, '') for key in names)} |",
+                f"| {describe_shape(grid)} | {batch} | {' | '.join(shown.get(key, '') for key in names)} |",
                 flush=True,
             )
             if own and batch == 1:

@@ -1,4 +1,4 @@
-// rollout_cpp MODEL.onnx START.f32 STEPS OUT.f32, where both files are raw float32 (time, field, x, y).
+// rollout_cpp MODEL.onnx START.f32 STEPS OUT.f32, where both files are raw float32 (time, field, *grid).
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
@@ -16,10 +16,11 @@ static int fail(const std::string &why, int status = SURROGATE_BAD_INPUT) {
 
 int main(int argc, char **argv) {
   if (argc != 5) return fail("usage: rollout_cpp MODEL.onnx START.f32 STEPS OUT.f32");
-  int shape[4];
-  std::unique_ptr<surrogate, decltype(&surrogate_close)> model(surrogate_open(argv[1], shape), surrogate_close);
+  int axes, shape[5];
+  std::unique_ptr<surrogate, decltype(&surrogate_close)> model(surrogate_open_nd(argv[1], &axes, shape),
+                                                               surrogate_close);
   if (!model) return fail(surrogate_error());
-  const long length = shape[0], frame = 1L * shape[1] * shape[2] * shape[3], bytes = frame * sizeof(float);
+  const long length = shape[0], frame = 1L * shape[1] * shape[2] * shape[3] * shape[4], bytes = frame * sizeof(float);
 
   std::ifstream start(argv[2], std::ios::binary | std::ios::ate);
   const long size = start.tellg(), frames = size / bytes;

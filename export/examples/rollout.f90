@@ -5,8 +5,9 @@ program rollout
   implicit none
   character(4096) :: arguments(4)
   type(c_ptr) :: model
-  real(c_float), allocatable :: given(:, :, :, :), history(:, :, :, :), newest(:, :, :)
-  integer(c_int) :: sides(4), status
+  ! As (z, y, x, field, time). An axis that the grid lacks has length 1.
+  real(c_float), allocatable :: given(:, :, :, :, :), history(:, :, :, :, :), newest(:, :, :, :)
+  integer(c_int) :: axes, sides(5), status
   integer(int64) :: bytes, frame_bytes
   integer :: i, unit, length, frames, steps, step
 
@@ -15,16 +16,17 @@ program rollout
     call get_command_argument(i, arguments(i))
   end do
   read (arguments(3), *) steps
-  model = surrogate_open(trim(arguments(1))//c_null_char, sides)
+  model = surrogate_open_nd(trim(arguments(1))//c_null_char, axes, sides)
   if (.not. c_associated(model)) call fail(surrogate_message(), 2)
 
   length = sides(1)
-  frame_bytes = 4*product(sides(2:4))
+  frame_bytes = 4_int64*product(sides(2:5))
   inquire (file=arguments(2), size=bytes)
   frames = int(bytes/frame_bytes)
   if (frames < surrogate_fewest_frames(model) .or. mod(bytes, frame_bytes) /= 0) &
     call fail("the start must hold enough whole frames", 2)
-  allocate (given(sides(4), sides(3), sides(2), frames), history(sides(4), sides(3), sides(2), length))
+  allocate (given(sides(5), sides(4), sides(3), sides(2), frames))
+  allocate (history(sides(5), sides(4), sides(3), sides(2), length))
   open (newunit=unit, file=arguments(2), access="stream", action="read")
   read (unit) given
   close (unit)
@@ -32,8 +34,8 @@ program rollout
   open (newunit=unit, file=arguments(4), access="stream", status="replace")
   do step = length - frames, steps
     ! A true window; the earlier ones only prime the memory.
-    if (step <= 0) history = given(:, :, :, frames + step - length + 1:frames + step)
-    newest = history(:, :, :, length)
+    if (step <= 0) history = given(:, :, :, :, frames + step - length + 1:frames + step)
+    newest = history(:, :, :, :, length)
     status = surrogate_step(model, history)
     if (status /= 0) call fail(surrogate_message(), status)
     if (step > 0) write (unit) newest

@@ -1,4 +1,4 @@
-"""python rollout.py MODEL.onnx START.npy STEPS OUT.npy, with START shaped (sim, time, field, x, y)."""
+"""python rollout.py MODEL.onnx START.npy STEPS OUT.npy, with START shaped (sim, time, field, *grid)."""
 
 import sys
 

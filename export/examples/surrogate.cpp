@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -12,7 +13,7 @@
 
 namespace {
 
-constexpr int newest_format = 1;
+constexpr int newest_format = 2;
 thread_local std::string last_error;
 
 // A tensor for one simulation, allocated once.
@@ -110,13 +111,28 @@ struct surrogate {
   }
 };
 
-surrogate *surrogate_open(const char *path, int shape[4]) try {
-  auto *model = new surrogate(path);
-  std::copy_n(model->tensors.at("history").shape.begin() + 1, 4, shape);
-  return model;
+surrogate *surrogate_open_nd(const char *path, int *axes, int shape[5]) try {
+  auto model = std::make_unique<surrogate>(path);
+  const auto &sides = model->tensors.at("history").shape;  // batch, frames, fields, and the grid's
+  if (sides.size() < 4 || sides.size() > 6) throw std::runtime_error("its grid must have one to three axes");
+  *axes = static_cast<int>(sides.size()) - 3;
+  for (size_t i = 1; i < 6; ++i) shape[i - 1] = i < sides.size() ? static_cast<int>(sides[i]) : 1;
+  return model.release();
 } catch (const std::exception &error) {
   last_error = std::string(path) + " cannot be used: " + error.what();
   return nullptr;
+}
+
+surrogate *surrogate_open(const char *path, int shape[4]) {
+  int axes, sides[5];
+  std::unique_ptr<surrogate> model(surrogate_open_nd(path, &axes, sides));
+  if (!model) return nullptr;
+  if (axes != 2) {
+    last_error = std::string(path) + " has a " + std::to_string(axes) + "D grid: open it with surrogate_open_nd";
+    return nullptr;
+  }
+  std::copy_n(sides, 4, shape);
+  return model.release();
 }
 
 int surrogate_fewest_frames(const surrogate *model) { return model->fewest_frames; }

@@ -1,9 +1,15 @@
-! surrogate.h for Fortran. C's (time, field, x, y) is (y, x, field, time) here.
+! surrogate.h for Fortran. C's (time, field, x, y, z) is (z, y, x, field, time) here.
 module surrogate_interface
   use, intrinsic :: iso_c_binding
   implicit none
 
   interface
+    type(c_ptr) function surrogate_open_nd(path, axes, sides) bind(c)
+      import
+      character(kind=c_char), intent(in) :: path(*)
+      integer(c_int), intent(out) :: axes, sides(5)
+    end function
+
     type(c_ptr) function surrogate_open(path, sides) bind(c)
       import
       character(kind=c_char), intent(in) :: path(*)

@@ -1,7 +1,7 @@
 """Exact rewrites of the traced graph, which keep it standard and make it faster.
 
-On a CPU, onnxruntime runs convolutions in a blocked layout, and pays two reorders for each operator between
-them that does not know that layout. These rewrites keep a whole U-Net inside it.
+On a CPU, onnxruntime runs 2D convolutions in a blocked layout, and pays two reorders for each operator
+between them that does not know that layout. These rewrites keep a whole U-Net inside it.
 """
 
 from typing import Any
@@ -86,7 +86,7 @@ def _wrapped(value: ir.Value | None, axis: int) -> tuple[ir.Value, int] | None:
 
 
 def _wrap_by_convolution(node: ir.Node) -> None:
-    """Periodic padding as one depthwise convolution of ones, whose taps are a whole side apart.
+    """2D periodic padding as one depthwise convolution of ones, whose taps are a whole side apart.
 
     Of the nine taps, exactly one falls inside the grid for each cell, so the sum is a copy. Large grids
     gain from this on a CPU too; whether cuDNN takes their dilations is the first test of benchmarks/gpu.sh.

@@ -30,14 +30,23 @@ def even_sample(simulations: Sequence[Simulation]) -> list[Simulation]:
 
 def sample_truth(engine: Engine, simulation: Simulation) -> TruthSample:
     """Start from true frames at several moments."""
-    given = engine.card.tested_frames
-    firsts = [round(moment * (simulation.frames - given)) for moment in MOMENTS]
-    frames = np.stack([simulation.read(first, first + given) for first in firsts])
-    rollout = engine.start(frames, **vars(simulation.inputs()))
-    checks = np.stack([*rollout.earlier_checks, rollout.start_checks], 1)
-    changes = relative_change(frames[:, 1:], frames[:, :-1], engine.card)[:, engine.card.history - 1 :]
+    card, inputs, size = engine.card, simulation.inputs(), _batch_size(engine)
+    firsts = [round(moment * (simulation.frames - card.tested_frames)) for moment in MOMENTS]
+    checks, residuals, changes = [], [], []
+    for some in (firsts[i : i + size] for i in range(0, len(firsts), size)):
+        frames = np.stack([simulation.read(first, first + card.tested_frames) for first in some])
+        rollout = engine.start(frames, **vars(inputs))
+        checks.append(np.stack([*rollout.earlier_checks, rollout.start_checks], 1))
+        residuals.append(np.stack(rollout.residuals, 1))
+        times = range(card.history, card.tested_frames)
+        changes.append(np.stack([relative_change(frames[:, t], frames[:, t - 1], card) for t in times], 1))
+        del rollout  # so that the next one takes over its buffers
     extremes = frame_extremes(np.concatenate([frame_extremes(block) for block in blocks_of(simulation)]))
-    return TruthSample(checks, np.stack(rollout.residuals, 1), changes, extremes.reshape(2, -1))
+    return TruthSample(np.vstack(checks), np.vstack(residuals), np.vstack(changes), extremes.reshape(2, -1))
+
+
+def _batch_size(engine: Engine) -> int:
+    return max(_SAMPLED_VALUES // engine.card.problem.frame_values, 1)
 
 
 def validate(
@@ -45,8 +54,7 @@ def validate(
 ) -> tuple[Validation, list[Array]]:
     """The file's errors, and the checks (step, check) of those rollouts that beat persistence."""
     squares, persistence, skilful = list[Array](), list[Array](), list[Array]()
-    size = max(_SAMPLED_VALUES // engine.card.problem.frame_values, 1)
-    for batch in batches_of(simulations, lambda simulation: simulation.frames, lambda _: size):
+    for batch in batches_of(simulations, lambda simulation: simulation.frames, lambda _: _batch_size(engine)):
         span = kind.span(batch[0].frames)
         following = span[kind.given :]
         given = np.stack([simulation.read(span.start, following.start) for simulation in batch])
@@ -57,6 +65,7 @@ def validate(
             checks[:, frame.step - 1] = frame.checks
             for score, values in zip(scores, frame.values, strict=True):
                 score.add(values)
+        del rollout  # so that the next one takes over its buffers
         for row, (ours, persisted) in enumerate(score.squared_errors() for score in scores):
             skilful += [checks[row]] * bool(ours.mean() <= persisted.mean())
             squares.append(ours)

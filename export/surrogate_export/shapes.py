@@ -8,11 +8,11 @@ import onnx
 import onnx_ir as ir
 from onnx_ir.passes import common
 from surrogate_common.arrays import Array
-from surrogate_runtime.engine.sessions import cpu_session
+from surrogate_runtime.engine.sessions import lean_session
 
 from .rewriting import constant, substitute
 
-_BATCHES = (2, 3)
+_BATCHES = (1, 2)
 
 
 def fold_shapes(model: ir.Model) -> None:
@@ -46,7 +46,7 @@ def _observe(model: ir.Model, values: list[ir.Value], whole: set[ir.Value | None
         if value not in whole:
             proto.graph.node.append(onnx.helper.make_node("Shape", [str(value.name)], [name]))
     proto.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, names))
-    session = cpu_session(proto.SerializeToString(), 1, batch=None)
+    session = lean_session(proto.SerializeToString())
     runs = [
         session.run(
             names, {x.name: np.zeros((batch, *x.shape[1:]), np.float32) for x in session.get_inputs()}

@@ -1,6 +1,7 @@
 """The export stage: trace, calibrate, verify, and only then write."""
 
 import time
+from collections import deque
 from pathlib import Path
 
 from surrogate_common.artifacts import MadeFrom, State
@@ -99,7 +100,7 @@ def _time_a_step(engine: Engine, simulation: Simulation) -> float:
         began = time.perf_counter()
         rollout = engine.start(given, **vars(inputs))
         started = time.perf_counter()
-        list(rollout.frames(31))
+        deque(rollout.frames(31), maxlen=0)
         # A model so bad that its start fails has still taken the one step that judged it.
         timings.append((time.perf_counter() - started) / rollout.step if rollout.step else started - began)
         del rollout

@@ -40,6 +40,7 @@ class _NoValueReads(TorchFunctionMode):
         return func(*args, **kwargs or {})
 
 
+@torch.no_grad()
 def trace(module: CheckedStepper) -> onnx.ModelProto:
     """The module as a graph with the contract's inputs and outputs, and as yet no metadata.
 
@@ -50,7 +51,7 @@ def trace(module: CheckedStepper) -> onnx.ModelProto:
     # The exporter warns of its successor, and when it fails prints the whole graph from C++.
     with warnings.catch_warnings(action="ignore"), mock.patch("torch._C._jit_onnx_log", create=True):
         try:
-            with _NoValueReads(), torch.no_grad():
+            with _NoValueReads():
                 module.eval()(*example)
             torch.onnx.export(
                 module,
@@ -61,6 +62,7 @@ def trace(module: CheckedStepper) -> onnx.ModelProto:
                 output_names=module.output_names,
                 dynamic_axes={name: {0: "batch"} for name in (*shapes, *module.output_names)},
                 opset_version=OPSET,
+                do_constant_folding=False,  # it would store tables that the graph builds from small ones
             )
         except (RuntimeError, TypeError, ValueError, AssertionError) as error:
             raise not_exportable(re.split(r"\.\s|\n", str(error).strip())[0] or repr(error)) from error

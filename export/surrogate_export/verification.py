@@ -1,7 +1,7 @@
 """Comparing the finished file with torch, on inputs that it was not traced on."""
 
-from collections.abc import Callable, Iterator
-from typing import TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -16,6 +16,8 @@ from .tracing import not_exportable
 
 STEP_TOLERANCE = 1e-4  # of the field's standard deviation
 CHECK_TOLERANCE = 1e-2
+_SHIFTS, _CORNER = (5, 3, 7), (slice(2), slice(-2, None), slice(2))  # along x, y and z
+_BATCH_CELLS = 2**20  # past this, simulations are stepped one at a time, to bound the activations' memory
 
 Feed: TypeAlias = dict[str, Array]  # the file's inputs, by name and in order
 
@@ -31,11 +33,17 @@ class Comparison:
         self._start = {name: start.get(name, np.zeros(shape, np.float32))[None] for name, shape in shapes}
 
     def _file(self, feed: Feed) -> list[Array]:
-        return list(self._session.run(None, feed))
+        return self._in_pieces(lambda piece: self._session.run(None, piece), feed)
 
     @torch.no_grad()
     def _torch(self, feed: Feed) -> list[Array]:
-        return [x.numpy() for x in self._module(*map(torch.from_numpy, feed.values()))]
+        return self._in_pieces(lambda piece: self._module(*map(torch.from_numpy, piece.values())), feed)
+
+    def _in_pieces(self, model: Callable[[Feed], Sequence[Any]], feed: Feed) -> list[Array]:
+        count = len(feed["history"])
+        size = count if count * self._card.problem.domain.cells <= _BATCH_CELLS else 1
+        pieces = [model({name: x[i : i + size] for name, x in feed.items()}) for i in range(0, count, size)]
+        return [np.concatenate(outputs) for outputs in zip(*pieces, strict=True)]
 
     def _twin(self, feed: Feed) -> Feed:
         return feed | {"history": twin_of(feed["history"], self._card)}
@@ -44,8 +52,9 @@ class Comparison:
         """The largest difference on a true window, a shifted copy, one with a corner bump, and a flat one."""
         feed = {name: values.repeat(4, axis=0) for name, values in self._start.items()}
         history, card, tables = feed["history"], self._card, self._module.checks.tables()
-        history[1] = np.roll(history[1], (5, 3), (-2, -1))
-        history[2, :, :, :2, -2:] += card.std.astype(np.float32)
+        axes = card.problem.domain.axes
+        history[1] = np.roll(history[1], _SHIFTS[: len(axes)], axes)
+        history[2, :, :, *_CORNER[: len(axes)]] += card.std.astype(np.float32)
         history[3] = tables["centre"]
         if "memory" in feed:
             feed["memory"][1:] = self._torch(feed)[1][1:]

@@ -15,6 +15,8 @@ from surrogate_fields.problem import GIVEN_FRAMES, Problem
 from surrogate_fields.start_kinds import StartKind
 
 FORMAT_VERSION = 1
+# Of files with one or three axes, so that a caller written for two refuses them instead of misreading memory.
+ANY_AXES_VERSION = 2
 METADATA_KEY = "surrogate"
 OPEN = 3.4e38  # a limit that every finite float32 is inside, and infinity and NaN are not
 SKILL = 0.8  # a model with more than this share of persistence's error loses to it on some starts
@@ -95,6 +97,8 @@ class ModelCard:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "fewest_frames", max(self.history, self.fewest_frames))
+        if self.problem.domain.ndim != 2:
+            object.__setattr__(self, "format_version", ANY_AXES_VERSION)
 
     @property
     def needed_frames(self) -> int:
@@ -144,7 +148,7 @@ def read_card(metadata: Mapping[str, str], source: object) -> ModelCard:
             f"{source} is an ONNX file, but not a surrogate: it has no '{METADATA_KEY}' metadata.",
             "Make one with `surrogate export --onnx`.",
         )
-    card = parse_record(metadata[METADATA_KEY], ModelCard, source, FORMAT_VERSION)
+    card = parse_record(metadata[METADATA_KEY], ModelCard, source, ANY_AXES_VERSION)
     return card if card.starts or "network" not in card.made else _from_version_0_1(card)
 
 

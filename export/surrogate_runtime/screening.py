@@ -169,6 +169,8 @@ def _deliver(store: FrameStore, journal: Journal, batches: BatchRunner, out: Pat
         store.blank(outcome.simulation, good_frames(outcome), length)
     if out.suffix.lower() == ".gif" and (store.simulations > GIF_SIMULATIONS or length > GIF_FRAMES):
         batches.report(Note(f"The GIF shows at most {GIF_SIMULATIONS} simulations and {GIF_FRAMES} frames."))
+    if out.suffix.lower() == ".gif" and len(views := problem.domain.views()) > 1:
+        batches.report(Note(f"The GIF shows one slice: {views[0]}."))
     stride = settings.steps if settings.keep == "last" else settings.every
     times = np.arange(1, length + 1) * stride * problem.frame_time
     WRITERS[out.suffix.lower()](out, KeptFrames(store, times, problem, batches.inputs))

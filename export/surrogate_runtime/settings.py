@@ -31,7 +31,9 @@ class RolloutSettings:
         None, "Parameter values: one row for each start, or one for all.", metavar="TABLE.csv"
     )
     constants: Path | None = option(
-        None, "Constant input fields: .npy shaped ([sim,] [constant,] x, y), or our HDF5.", metavar="FILE"
+        None,
+        "Constant input fields: .npy shaped ([sim,] [constant,] x[, y[, z]]), or our HDF5.",
+        metavar="FILE",
     )
     strict: bool = option(False, "Treat a notice, such as an unusual start, as a failure.")
     device: Device = option("auto", "Where to run. `cuda` never falls back to the CPU.")

@@ -1,6 +1,7 @@
-"""Two exported runs that between them use every part of a stepper."""
+"""Exported runs that between them use every part of a stepper, and every number of axes."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -27,15 +28,34 @@ def with_network(run, strength, **plan):
     return load_run(run.path)
 
 
-@pytest.fixture(scope="session")
-def walled(tmp_path_factory):
-    """Two fields on 24 x 40, with walls in y and a memory."""
-    folder = tmp_path_factory.mktemp("walled")
-    dataset = write_dataset(folder / "dataset", walled_reaction, ("periodic", "wall"))
+def reacting(folder, grid):
+    """Two fields with a memory, and walls along the last axis."""
+    boundaries = (*["periodic"] * (len(grid) - 1), "wall")
+    dataset = write_dataset(folder / "dataset", partial(walled_reaction, grid=grid), boundaries)
     run = with_network(
         train(dataset, folder / "run", steps=1, history=3), 0.01, memory_kernel=MemoryKernelConfig(0.3, 0.1)
     )
     return run, export_onnx(run)
+
+
+@pytest.fixture(scope="session")
+def line(tmp_path_factory):
+    return reacting(tmp_path_factory.mktemp("line"), (50,))
+
+
+@pytest.fixture(scope="session")
+def walled(tmp_path_factory):
+    return reacting(tmp_path_factory.mktemp("walled"), (24, 40))
+
+
+@pytest.fixture(scope="session")
+def box(tmp_path_factory):
+    return reacting(tmp_path_factory.mktemp("box"), (16, 18, 17))
+
+
+@pytest.fixture(params=["line", "walled", "box"])
+def any_axes(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="session")
@@ -59,6 +79,6 @@ def huge(tmp_path_factory):
     return run, export_onnx(run)
 
 
-@pytest.fixture(params=["walled", "huge"])
+@pytest.fixture(params=["line", "walled", "huge", "box"])
 def exported(request):
     return request.getfixturevalue(request.param)

@@ -20,8 +20,8 @@ def engine_frames(export, given, steps):
     return np.stack([frame.values for frame in rollout.frames(steps)], axis=1)
 
 
-def test_plain_onnxruntime_reproduces_evaluate(walled, tmp_path):
-    run, export = walled
+def test_plain_onnxruntime_reproduces_evaluate(any_axes, tmp_path):
+    run, export = any_axes
     truth = np.stack([simulation.read() for simulation in run.dataset()["test"]])
     np.save(tmp_path / "start.npy", truth[:, :7])
     program = [sys.executable, EXAMPLES / "rollout.py", export.path, "start.npy", "13", "out.npy"]
@@ -34,8 +34,8 @@ def test_plain_onnxruntime_reproduces_evaluate(walled, tmp_path):
 
 @pytest.mark.skipif(not BUILT, reason="export/examples/check.sh builds and runs these")
 @pytest.mark.parametrize("program", ["rollout_cpp", "rollout_fortran"])
-def test_compiled_programs(walled, tmp_path, program):
-    run, export = walled
+def test_compiled_programs(any_axes, tmp_path, program):
+    run, export = any_axes
     given = run.dataset()["test"][0].read(0, 7)
 
     def roll_out(start, steps, model=export.path):
@@ -51,3 +51,14 @@ def test_compiled_programs(walled, tmp_path, program):
     stopped = roll_out(1000 * given, 13)
     assert stopped.returncode == 3 and "outside" in stopped.stderr
     assert roll_out(given, 1, "start.f32").returncode == 2
+
+
+@pytest.mark.skipif(not BUILT, reason="export/examples/check.sh builds and runs these")
+def test_a_caller_for_two_axes_gets_four_numbers_or_a_refusal(any_axes):
+    run, export = any_axes
+    words = [Path(BUILT) / "two_axes_caller", export.path]
+    said = subprocess.run(words, capture_output=True, text=True, check=True).stdout
+    if len(run.problem.grid) == 2:
+        assert said == "3 2 24 40 -1 -1 opened"
+    else:
+        assert said.startswith("-1 " * 6) and "open it with surrogate_open_nd" in said

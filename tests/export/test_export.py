@@ -1,17 +1,24 @@
 import shutil
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from surrogate_common.events import Progress
-from surrogate_export import export_onnx, read_export, snippet
+from surrogate_export import export_onnx, read_export, sampling, snippet, verification
+from surrogate_export.calibration import with_card
 from surrogate_export.checked_stepper import CheckedStepper
+from surrogate_export.stage import verified_model
+from surrogate_export.tracing import trace
 from surrogate_export.verification import Comparison
 from surrogate_fields import BadInput
 from surrogate_fields.scores import tracked_quantity
+from surrogate_fields.start_kinds import StartKind
 from surrogate_models import evaluate, load_run, train
-from surrogate_runtime import Engine, rollout
+from surrogate_models.config import ModelConfig
+from surrogate_models.stepper.stepper import Stepper
+from surrogate_runtime import Engine, rollout, scoring
 from surrogate_runtime.engine import sessions
 from surrogate_runtime.engine.cuda_check import compare_devices
 from surrogate_runtime.guard.verdicts import Reason
@@ -129,6 +136,30 @@ def test_verification_sees_padding_that_is_wrong_only_at_the_seam(huge):
     comparison = Comparison(model.SerializeToString(), CheckedStepper(stepper), run.dataset()["valid"][0])
     with pytest.raises(BadInput, match="differs from torch"):
         comparison.one_step()
+
+
+def test_a_large_grid_is_calibrated_and_verified_in_pieces_to_the_same_file(huge, monkeypatch):
+    run, export = huge
+    monkeypatch.setattr(sampling, "_batch_size", lambda engine: 1)
+    monkeypatch.setattr(verification, "_BATCH_CELLS", 1)
+    monkeypatch.setattr(scoring, "_BLOCK_VALUES", 1)
+    model, (one_step, _, steps) = verified_model(run)
+    assert model == export.path.read_bytes() and one_step < 1e-4 and steps == 100
+
+
+def test_calibration_never_holds_a_whole_rollout(tmp_path, monkeypatch):
+    monkeypatch.setattr(sampling, "_SAMPLED_VALUES", 1)
+    monkeypatch.setattr(scoring, "_BLOCK_VALUES", 1)
+    grid = (16, 24, 32)
+    dataset = write_dataset(tmp_path / "set", lambda rng: drifting_heat(rng, grid, 107), train=1, test=0)
+    module = CheckedStepper(Stepper(ModelConfig(dataset.problem, 1, (None,))))
+    engine = Engine(with_card(trace(module), module.card), "cpu")
+    tracemalloc.start()
+    errors, _ = sampling.validate(engine, dataset["valid"], StartKind(7))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(errors.error_by_step) == 100 and errors.error == errors.persistence_error > 0
+    assert peak < 75 * 4 * dataset.problem.frame_values  # the engine's 33 slots, and a few frames
 
 
 def test_the_snippet_runs_as_printed(exported):

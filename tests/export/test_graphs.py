@@ -1,5 +1,8 @@
 """Every network goes through the one export path, to operators that a GPU has."""
 
+from pathlib import Path
+from runpy import run_path
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -14,6 +17,8 @@ from surrogate_models.config import LinearCoreConfig, ModelConfig, NetworkConfig
 from surrogate_models.networks import register
 from surrogate_models.stepper.stepper import Stepper
 from surrogate_runtime.engine import sessions
+from surrogate_runtime.guard.checks import STATISTICS, Statistic
+from surrogate_runtime.guard.limits import SizeRule
 from toys import smooth_noise
 
 # With a float32 CUDA kernel at opset 18, by onnxruntime's docs/OperatorKernels.md.
@@ -76,6 +81,7 @@ def test_default_models_use_only_operators_that_cuda_has(exported, tmp_path):
     [
         (Circular, {"potential": True, "mean_pattern": True}),
         ("vit", {"scaling": "range"}),
+        (run_path(str(Path(__file__).parents[2] / "examples/my_network.py"))["ResNet"], {}),
         ("afno", {}),
         ("pde-transformer", {}),
         ("kan-unet", {}),
@@ -148,3 +154,32 @@ def test_numpy_computes_the_same_checks_as_torch():
         step, wanted = module.stepper(history), module(history)[-1]
     arrays = (x.numpy() for x in (history, step.next_history, step.correction))
     np.testing.assert_allclose(module.checks.compute(np, module.checks.tables(), *arrays), wanted, rtol=1e-3)
+
+
+@pytest.mark.parametrize("grid", [(48,), (16, 24, 20)])
+def test_spectral_checks_read_each_axis_of_any_grid(grid):
+    problem = Problem("p", ("u",), grid, (*["periodic"] * (len(grid) - 1), "wall"))
+    module, cells = CheckedStepper(Stepper(ModelConfig(problem, 1, (None,)))), np.indices(grid) + 0.5
+    shares = [2 * (3 + 2 * axis) / side for axis, side in enumerate(grid)]  # of the highest wavenumber
+    waves = np.stack([5 + np.cos(np.pi * share * x) for share, x in zip(shares, cells, strict=True)])
+    session = sessions.cpu_session(trace(module).SerializeToString(), 1, None)
+    checks = session.run(None, {"history": waves[:, None, None].astype(np.float32)})[-1]
+    found = {check.name: values for check, values in zip(module.card.checks, checks.T, strict=True)}
+    assert found["roughness of u"] == pytest.approx(shares, rel=1e-4)
+    assert found["small-scale share of u"] == pytest.approx([float(s > 0.5) for s in shares], abs=1e-4)
+    assert found["standard deviation of u"] == pytest.approx([0.5**0.5] * len(grid), rel=1e-4)
+
+
+def test_the_checks_of_the_largest_grid_store_no_table_of_its_size():
+    problem = Problem("p", ("u",), (128,) * 3, ("periodic", "periodic", "wall"))
+    assert trace(CheckedStepper(Stepper(ModelConfig(problem, 1, (None,))))).ByteSize() < 200_000
+
+
+def test_one_entry_adds_a_check(monkeypatch):
+    largest = Statistic(lambda t: t.xp.amax(t.change * t.change, -1, keepdims=True), SizeRule(3))
+    monkeypatch.setitem(STATISTICS, "largest change", largest)
+    module = CheckedStepper(Stepper(ModelConfig(FLOW, 2, (None,))))
+    history = torch.rand(1, 2, 1, 16, 24).numpy()
+    checks = sessions.cpu_session(trace(module).SerializeToString(), 1).run(None, {"history": history})[-1]
+    assert module.card.checks[-1].name == "largest change of w"
+    assert checks[0, -1] == pytest.approx(abs(np.diff(history, axis=1)).max() / history[:, 1].std(), rel=1e-4)

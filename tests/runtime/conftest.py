@@ -16,23 +16,27 @@ def counter(tmp_path):
     With `rate`, it adds a parameter and a constant instead. With `memory`, it adds the steps taken so far.
     """
 
-    def make(limit=1000.0, usual=(-50.0, 50.0), rate=False, memory=False, name="model.onnx", **changes):
-        window, ahead = f"float[batch, 2, 1, {GRID[0]}, {GRID[1]}]", "float[batch, 1, 1, 1, 1]"
+    def make(
+        limit=1000.0, usual=(-50.0, 50.0), rate=False, memory=False, name="model.onnx", grid=GRID, **changes
+    ):
+        sides, ones, axes = ", ".join(map(str, grid)), ", 1" * len(grid), list(range(2, 3 + len(grid)))
+        window, ahead = f"float[batch, 2, 1, {sides}]", f"float[batch, 1, 1{ones}]"
         inputs, outputs, increment = (
             f"{window} history",
             f"{window} next_history",
             "increment = Identity(one)",
         )
         if rate:
-            inputs += f", float[batch, 1, {GRID[0]}, {GRID[1]}] constants, float[batch, 1] parameters"
+            inputs += f", float[batch, 1, {sides}] constants, float[batch, 1] parameters"
             increment = "c = Unsqueeze(constants, time) p = Reshape(parameters, column) increment = Add(c, p)"
         if memory:
             inputs, outputs = f"{inputs}, {ahead} memory", f"{outputs}, {ahead} next_memory"
             increment = "increment = Identity(memory) next_memory = Add(memory, one)"
         model = onnx.parser.parse_model(f"""
             <ir_version: 8, opset_import: ["": 18]> counter ({inputs}) => ({outputs}, float[batch, 2] checks)
-            <float one = {{1}}, int64[1] time = {{1}}, int64[1] end = {{2}}, int64[3] cells = {{2, 3, 4}},
-             int64[5] column = {{-1, 1, 1, 1, 1}}> {{
+            <float one = {{1}}, int64[1] time = {{1}}, int64[1] end = {{2}},
+             int64[{len(axes)}] cells = {{{str(axes)[1:-1]}}},
+             int64[{len(axes) + 2}] column = {{-1, 1, 1{ones}}}> {{
                 last = Slice(history, time, end, time)
                 {increment}
                 frame = Add(last, increment)
@@ -43,9 +47,11 @@ def counter(tmp_path):
             }}""")
         names = {"constants": ("c",), "parameters": ("p",)} if rate else {}
         card = {
-            "problem": Problem("counter", ("u",), GRID, ("periodic", "wall"), frame_time=0.5, **names),
+            "problem": Problem(
+                "counter", ("u",), grid, ("periodic", "wall", "wall")[: len(grid)], frame_time=0.5, **names
+            ),
             "history": 2,
-            "memory_shape": (1, 1, 1, 1) if memory else None,
+            "memory_shape": (1,) * (2 + len(grid)) if memory else None,
             "checks": (
                 Check("mean of u", "u", "level", limits=(-OPEN, limit), usual=usual),
                 Check("correction of u", "u", "fixed", of_next_frame=True, limits=(-OPEN, 20.0)),
@@ -66,10 +72,10 @@ def counter(tmp_path):
 
 @pytest.fixture
 def counting():
-    """Frames (sim, time, field, x, y) in which frame k holds k plus its simulation's offset."""
+    """Frames (sim, time, field, *grid) in which frame k holds k plus its simulation's offset."""
 
-    def make(offsets=(0,), frames=3):
+    def make(offsets=(0,), frames=3, grid=GRID):
         values = np.add.outer(offsets, np.arange(frames))
-        return np.broadcast_to(values[..., None, None, None], (*values.shape, 1, *GRID)).astype(np.float32)
+        return np.multiply.outer(values, np.ones((1, *grid))).astype(np.float32)
 
     return make

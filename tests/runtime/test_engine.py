@@ -172,10 +172,10 @@ def test_values_that_are_not_finite_pass_no_check(counter, counting, value):
 def test_files_that_are_not_ours_are_refused_by_name(counter, tmp_path):
     model = onnx.load(counter())
     (tmp_path / "cut.onnx").write_bytes(model.SerializeToString()[:200])
-    onnx.helper.set_model_props(model, {"surrogate": json.dumps({"format_version": 2})})
+    onnx.helper.set_model_props(model, {"surrogate": json.dumps({"format_version": 3})})
     onnx.save(model, tmp_path / "newer.onnx")
     (tmp_path / "foreign.onnx").write_bytes(SQUARE)
-    causes = {"cut": "is not an ONNX file", "newer": "has format version 2", "foreign": ".* not a surrogate"}
+    causes = {"cut": "is not an ONNX file", "newer": "has format version 3", "foreign": ".* not a surrogate"}
     for name, cause in (causes | {"absent": "does not exist"}).items():
         with pytest.raises(BadInput, match=f"{name}.onnx {cause}"):
             Engine(tmp_path / f"{name}.onnx")
@@ -198,8 +198,11 @@ def test_the_cuda_probe_is_a_convolution_that_squares():
     assert sessions.cpu_session(SQUARE, 1).run(None, {"x": np.full((1, 1, 1, 1), 3, "f")})[0].item() == 9
 
 
-def test_devices_are_compared(counter, pretend_cuda, monkeypatch):
-    path = counter()
+@pytest.mark.parametrize("grid", [(20,), (16, 24), (16, 18, 20)])
+def test_devices_are_compared(counter, pretend_cuda, monkeypatch, grid):
+    with_inputs = counter(grid=grid, rate=True, name="rate.onnx")
+    assert compare_devices(with_inputs, Engine(with_inputs, "cpu").card).steps == 100
+    path = counter(grid=grid)
     card = Engine(path, "cpu").card
     assert compare_devices(path, card).reproduces
     wrong = onnx.load(path)

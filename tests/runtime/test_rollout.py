@@ -5,6 +5,7 @@ import sys
 import tracemalloc
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from PIL import Image
@@ -228,3 +229,12 @@ def test_rollout_and_doctor_work_in_a_deployment(counter, counting):
     assert finished.returncode == 0, finished.stderr
     assert "1 of 1 simulation passed" in finished.stdout
     assert "counter: u on 16 x 24" in finished.stdout and "Install torch" in finished.stdout
+
+
+def test_a_setting_is_read_for_each_simulation_of_a_file_only_if_it_varies(counter, counting):
+    model = counter(settings={"speed": 1.0})
+    for name, speed, noticed in (("shared.h5", 2.0, [0, 1, 2]), ("varying.h5", [1.0, 2.0, 1.0], [1])):
+        rollout(model, saved(counting([0, 1, 2])), name, steps=3)
+        with h5py.File(name, "r+") as file:
+            file["scalars"].create_dataset("speed", data=speed).attrs["sample_varying"] = np.ndim(speed) > 0
+        assert list(rollout(model, name, steps=1).notices) == noticed

@@ -38,8 +38,9 @@ def _middle(ranges: tuple[Range, ...]) -> Array:
 
 
 def _wavy_start(card: ModelCard) -> Array:
-    """A still, smooth window (L, field, x, y) inside the trained range."""
-    x, y = np.meshgrid(*(2 * np.pi * np.arange(side) / side for side in card.problem.grid), indexing="ij")
+    """A still, smooth window (time, field, *grid) inside the trained range."""
+    x, *others = np.meshgrid(*(2 * np.pi * np.arange(n) / n for n in card.problem.grid), indexing="ij")
+    y = sum(others)
     wave = (np.sin(x + 1) * np.cos(2 * y) + np.sin(3 * x - y)) / 8
     frame = np.stack([(low + high) / 2 + (high - low) * wave for low, high in card.field_ranges])
     return np.repeat(frame[None], card.history, axis=0).astype(np.float32)

@@ -13,7 +13,7 @@ import onnxruntime
 from surrogate_common.errors import Unavailable
 
 _FATAL_ONLY = 4  # failures reach us as exceptions, so the log would only repeat them
-_CUDA = "CUDAExecutionProvider"
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _CAPABILITY_ATTRIBUTES = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
 INSTALL_CUDA = "`pip install 'onnxruntime-gpu[cuda,cudnn]'`"
 # y = Conv(x, x) on one value, which needs cuDNN. It is bytes because a deployment has no `onnx` package.
@@ -47,8 +47,16 @@ def _options(batch: int | None, threads: int) -> Any:
 def cpu_session(model: bytes, threads: int, batch: int | None = 1) -> Any:
     """By default for one simulation at a time, which keeps its activations in the cache."""
     return onnxruntime.InferenceSession(
-        model, _options(batch, threads), providers=["CPUExecutionProvider"], enable_fallback=False
+        model, _options(batch, threads), providers=[_CPU], enable_fallback=False
     )
+
+
+def lean_session(model: bytes) -> Any:
+    """For a few runs at any batch size. It takes Shape nodes first, and frees each value once it can."""
+    options = _options(None, 1)
+    options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+    return onnxruntime.InferenceSession(model, options, providers=[_CPU], enable_fallback=False)
 
 
 def cuda_session(model: bytes, batch: int, graphs: bool = True) -> Any:

@@ -76,18 +76,21 @@ def _write_gif(path: Path, kept: KeptFrames) -> None:
     """Simulations side by side and fields one above another, each on its own scale for the whole time."""
     from PIL import Image
 
-    store, length = kept.store, len(kept.times)
-    times = range(0, length, -(-length // GIF_FRAMES))
-    zoom = max(_PANEL_PIXELS // max(kept.problem.grid), 1)
+    store, length, grid = kept.store, len(kept.times), kept.problem.domain
+    times, space_time = range(0, length, -(-length // GIF_FRAMES)), grid.views()[0].up == "time"
     columns, colours = [], None
     for simulation in range(min(store.simulations, GIF_SIMULATIONS)):
-        frames = np.concatenate([store.read(simulation, time, 1) for time in times])
-        colours = colours or ColourScale.fitted(frames[:, 0]).colours  # a GIF has one palette
-        panels = [ColourScale.fitted(field, colours).levels(field) for field in frames.swapaxes(0, 1)]
-        columns.append(np.stack(panels, axis=1))
+        # Only the cells that are drawn are held, as (time, field, across, up).
+        shown = np.stack([grid.picture(store.read(simulation, time, 1)).copy() for time in times])
+        colours = colours or ColourScale.fitted(shown[:, 0]).colours  # a GIF has one palette
+        scales = [ColourScale.fitted(field, colours) for field in shown.swapaxes(0, 1)]
+        moments = (grid.picture(shown[..., 0], i) if space_time else shown[i] for i in range(len(shown)))
+        columns.append(np.array([list(map(ColourScale.levels, scales, fields)) for fields in moments]))
+    sides = columns[0].shape[-2:]
+    tall, wide = (max(_PANEL_PIXELS // (side if space_time else max(sides)), 1) for side in sides)
 
     def picture(levels: Array) -> Image.Image:
-        levels = levels.repeat(zoom, -1).repeat(zoom, -2)  # (simulation, field, row, column)
+        levels = levels.repeat(wide, -1).repeat(tall, -2)  # (simulation, field, row, column)
         levels = np.pad(levels, ((0, 0), (0, 0), (0, _GAP), (0, _GAP)), constant_values=255)
         image = Image.fromarray(np.hstack([np.vstack(panels) for panels in levels])[:-_GAP, :-_GAP].copy())
         image.putpalette(palette(colours or "sequential").tobytes())

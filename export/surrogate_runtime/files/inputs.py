@@ -97,16 +97,17 @@ def _read_constants(path: Path, card: ModelCard) -> tuple[int, Lookup]:
         only = replace(problem, fields=names, constants=(), tracked=None, bounds=())
         stored = open_starts(path, only, steady=True)
         return len(stored.lengths), lambda simulation: stored.read(simulation, 0, 1)[0]
-    shape = load_array(path).shape
-    require_grid(path, shape[-2:], problem)
-    if len(shape) > 4 or not (shape[-3:-2] == (len(names),) or (len(names) == 1 and len(shape) < 4)):
+    shape, grid, count = load_array(path).shape, problem.domain, len(names)
+    outer, axes = shape[: -grid.ndim], ", ".join(grid.names)
+    require_grid(path, shape[-grid.ndim :], problem)
+    if len(outer) > 2 or not (outer[-1:] == (count,) or (count == 1 and len(outer) < 2)):
         raise Incompatible(
             f"{path} has the shape {shape}, and the model's constants are {', '.join(names)}.",
-            f"Save it as (sim, {len(names)}, x, y), or ({len(names)}, x, y) for all simulations.",
+            f"Save it as (sim, {count}, {axes}), or ({count}, {axes}) for all simulations.",
         )
 
     def every() -> Array:
-        return load_array(path).reshape(-1, len(names), *problem.grid)
+        return load_array(path).reshape(-1, count, *problem.grid)
 
     return len(every()), lambda simulation: np.array(every()[simulation], np.float32)
 

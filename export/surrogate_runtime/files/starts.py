@@ -23,7 +23,7 @@ from surrogate_fields.opening import open_dataset
 from surrogate_fields.problem import Problem, Units
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
-_AXES = {3: ("time",), 4: ("sim", "time"), 5: ("sim", "time", "field")}  # and then x, y
+_AXES = {1: ("time",), 2: ("sim", "time"), 3: ("sim", "time", "field")}  # before the grid's, by their number
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class Starts:
     name: str
     identity: str  # changes when the values do
     lengths: list[int]  # frames in each simulation
-    read: Callable[[int, int, int], Array]  # simulation, start, stop -> (time, field, x, y)
-    axes: tuple[str, ...]  # that come before x and y, in a .npy of the results
+    read: Callable[[int, int, int], Array]  # simulation, start, stop -> (time, field, *grid)
+    axes: tuple[str, ...]  # that come before the grid's, in a .npy of the results
     simulations: list[Simulation] | None = None  # where the source also holds constants and parameters
     initial: bool = False  # its simulations are known to begin at their initial conditions
 
@@ -95,24 +95,24 @@ def load_array(path: Path) -> Array:
 def require_grid(name: object, grid: tuple[int, ...], problem: Problem) -> None:
     """Refuse values, called `name`, that are on another grid than the model's."""
     if grid != problem.grid:
-        found, wanted = describe_shape(grid), problem.domain
+        swap = f"Swap its axes into the order {', '.join(problem.domain.names)}."
         raise Incompatible(
-            f"{name} has a grid of {found}, and the model's is {wanted}.",
-            "Swap its last two axes." if grid[::-1] == problem.grid else "Give frames on the model's grid.",
+            f"{name} has a grid of {describe_shape(grid)}, and the model's is {problem.domain}.",
+            swap if sorted(grid) == sorted(problem.grid) else "Give frames on the model's grid.",
         )
 
 
 def _from_array(load: Callable[[], Array], name: str, identity: str, problem: Problem) -> Starts:
-    shape, fields = load().shape, len(problem.fields)
-    axes = _AXES.get(len(shape), ())
+    shape, fields, grid = load().shape, len(problem.fields), problem.domain
+    axes = _AXES.get(len(shape) - grid.ndim, ())
     sizes = dict(zip(axes, shape, strict=False))
     if not axes or sizes.get("field", 1) != fields or not math.prod(shape):
-        expected = f"(sim, time, {fields}, x, y)" if fields > 1 else "(sim, time, x, y)"
+        expected = ", ".join(["sim", "time", *[str(fields)] * (fields > 1), *grid.names])
         raise Incompatible(
-            f"{name} has the shape {shape}, and the model predicts {', '.join(problem.fields)}.",
-            f"Save it as {expected}, with at least one simulation and frame.",
+            f"{name} has the shape {shape}, and the model predicts {', '.join(problem.fields)} on {grid}.",
+            f"Save it as ({expected}), with at least one simulation and frame.",
         )
-    require_grid(name, shape[-2:], problem)
+    require_grid(name, shape[len(axes) :], problem)
 
     @np.errstate(over="ignore")
     def read(simulation: int, start: int, stop: int) -> Array:
@@ -125,7 +125,7 @@ def _from_array(load: Callable[[], Array], name: str, identity: str, problem: Pr
 def _from_hdf5(files: list[Path], name: str, identity: str, problem: Problem, steady: bool) -> Starts:
     _require_fit(files[0], problem, steady)
     found = [simulation for path in files for simulation in simulations_in(path, problem)]
-    axes = _AXES[4 if len(problem.fields) == 1 else 5]
+    axes = _AXES[2 if len(problem.fields) == 1 else 3]
     return Starts(name, identity, [s.frames for s in found], lambda i, a, b: found[i].read(a, b), axes, found)
 
 
@@ -150,13 +150,13 @@ def _require_fit(path: Path, problem: Problem, steady: bool) -> None:
 def _as_stated(file: Any, problem: Problem, steady: bool, path: Path) -> Problem:
     """What a file says of its steps, boundaries and units. Its own times count, as it may hold every Nth."""
     dimensions = file["dimensions"]
-    time, x, y = (
+    time, *steps = (
         np.diff(np.atleast_2d(dimensions[axis][()])[0, :2].astype(np.float64))
         for axis in ("time", *dimensions.attrs["spatial_dims"])
     )
     if "surrogate_problem" in file.attrs:
         stated = parse_record(file.attrs["surrogate_problem"], Problem, path)
     else:
-        spacing = abs(float(x[0])), abs(float(y[0]))
+        spacing = tuple(abs(float(step[0])) for step in steps)
         stated = replace(problem, spacing=spacing, units=Units(), stated=("frame_time", "spacing"))
     return replace(stated, frame_time=problem.frame_time if steady or not time.size else float(time[0]))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from surrogate_common.arrays import Array
 from surrogate_fields.problem import Bound, Problem
-from surrogate_fields.spectral import real_basis
+from surrogate_fields.spectral import along_axes, real_basis
 
 SMALL_SCALES = 0.5  # wavenumbers above this share of the grid's highest
 _FLAT = 1e-3  # of the training standard deviation: ratios are never taken to less than this
@@ -39,22 +39,31 @@ class ModelledField:
 
 
 def term_tables(fields: Sequence[ModelledField]) -> dict[str, Array]:
-    """The constant arrays that `Terms` needs."""
+    """The constant arrays that `Terms` needs. Each spans one axis of the grid at most."""
     grid = fields[0].problem.domain
     centre, std = np.array([(field.centre, field.std) for field in fields]).T
-    (along_x, kx), (along_y, ky) = map(real_basis, grid.shape, grid.boundaries)
-    squared = (kx[:, None] ** 2 + ky**2) / np.pi**2
-    stretched = kx[:, None] ** 2 + (ky * grid.spacing[0] / grid.spacing[1]) ** 2
-    kinetic = np.divide(0.5, stretched, out=np.zeros_like(stretched), where=stretched > 0)
-    return {
+    tables = {
         "centre": grid.uniform(centre),
         "per_std": 1 / std[:, None],
         "least_variance": (_FLAT + _ROUNDING * np.abs(centre) / std)[:, None] ** 2,
         "growing": np.array([[field.law == "linear"] for field in fields]),
-        "along_x": along_x,
-        "along_y": along_y.T,
-        "mode_weights": np.stack([squared > 0, squared, squared > SMALL_SCALES**2, kinetic]).reshape(4, -1),
     }
+    for axis, name in enumerate(grid.names):
+        tables[f"basis_{name}"], k = real_basis(grid.shape[axis], grid.boundaries[axis])
+        tables[f"k_squared_{name}"] = (k / np.pi).reshape(-1, *[1] * (grid.ndim - 1 - axis)) ** 2
+    return tables
+
+
+def _mode_weights(xp: Any, tables: Mapping[str, Any], problem: Problem) -> list[Any]:
+    """For each spectral sum of `Terms`, its weights (*grid). onnxruntime computes them once, as it loads."""
+    squares = [tables[f"k_squared_{name}"] for name in problem.domain.names]
+    squared = sum(squares[1:], squares[0])  # as a share of an axis's highest
+    varying = xp.sign(squared)
+    weights = [varying, squared, varying * (squared > SMALL_SCALES**2)]
+    if problem.quantity.kind == "kinetic-energy":  # of a vorticity, in two dimensions
+        stretched = squares[0] + squares[1] * (problem.spacing[0] / problem.spacing[1]) ** 2
+        weights.append(varying / (2 * np.pi**2 * stretched + (1 - varying)))
+    return weights
 
 
 class Terms:
@@ -71,20 +80,23 @@ class Terms:
     Attributes:
         cells, change: the newest frame about its training mean, and its change, (batch, field, cell).
         mean, variance: of that frame. These and the rest are (batch, field, 1).
-        gradient_power, small_scale_power, kinetic_energy: weighted sums over its power spectrum.
+        gradient_power, small_scale_power: weighted sums over its power spectrum.
+        kinetic_energy: another, which is empty unless the problem tracks it.
         drift: how far its mean departs from the conservation law.
     """
 
     def __init__(self, xp: Any, tables: Mapping[str, Any], fields: Sequence[ModelledField], *step: Any):
         history, next_history, correction = step
-        self.xp, per_std, length = xp, tables["per_std"], fields[0].history
-        flat = (-1, len(fields), fields[0].problem.domain.cells)
+        self.xp, per_std, problem, length = xp, tables["per_std"], fields[0].problem, fields[0].history
+        flat = (-1, len(fields), problem.domain.cells)
         # Scaling comes before any square, which would overflow at SI magnitudes.
         frame = (history[:, -1] - tables["centre"]) * per_std.reshape(tables["centre"].shape)
         self.cells = frame.reshape(flat)
         self.mean = self.cells.mean(-1, keepdims=True)
-        modes = (tables["along_x"] @ frame @ tables["along_y"]).reshape(*flat, 1)
-        sums = (tables["mode_weights"] @ (modes * modes)).reshape(*flat[:2], 4)
+        modes = along_axes(frame, [tables[f"basis_{name}"] for name in problem.domain.names])
+        weights = _mode_weights(xp, tables, problem)
+        sums = xp.stack(weights).reshape(len(weights), -1) @ (modes * modes).reshape(*flat, 1)
+        sums = sums.reshape(*flat[:2], len(weights))
         self.variance, self.gradient_power, self.small_scale_power, self.kinetic_energy = (
             sums[..., row : row + 1] for row in range(4)
         )
