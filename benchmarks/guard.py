@@ -107,6 +107,8 @@ def trials(run, others, options):
     )
     for group, label, given, truth in starts(run.dataset(), others, options):
         future = truth[:, GIVEN_FRAMES:]
+        if not future.size:  # a short simulation, thinned
+            continue
         steps, predicted, watched = future.shape[1], np.full(future.shape, np.nan), guarded.start(given)
         for frame in watched.frames(steps):
             predicted[:, frame.step - 1] = frame.values
