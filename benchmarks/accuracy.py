@@ -35,7 +35,7 @@ SYSTEMS = ["advection", "diffusion", "cdd-wave", "cdd-diffusion", "cdd", "kolmog
 SYSTEMS += [f"gray-scott-{letter}" for letter in "abcd"]
 LONG_ROLLOUT = 1000
 BLOWN_UP = 1  # an overshoot of the truth's whole range
-NOISE = 0.01  # of a field's spread
+NOISE = 0.01  # of a field's standard deviation
 
 
 def dataset_of(name, folder):
@@ -46,12 +46,12 @@ def dataset_of(name, folder):
 
         return generate(name, folder / name)
     clean, rng = dataset_of(name.removesuffix("+noise"), folder), np.random.default_rng(0)
-    loudness = NOISE * clean["train"][0].read().std((0, 2, 3), keepdims=True)
+    amplitude = NOISE * clean["train"][0].read().std((0, 2, 3), keepdims=True)
     with writing_dataset(folder / name, Manifest(clean.problem, {"noise": NOISE}, {})) as writer:
         for split in clean.splits:
             for index, simulation in enumerate(clean[split]):
                 frames = simulation.read()
-                noisy = Trajectory(len(frames), [frames + loudness * rng.normal(size=frames.shape)])
+                noisy = Trajectory(len(frames), [frames + amplitude * rng.normal(size=frames.shape)])
                 write_simulation(writer.file(split, index), clean.problem, noisy)
         return writer.finish(clean.manifest.counts)
 

@@ -50,11 +50,11 @@ class Plain(nn.Module):
     def __init__(self, network, frames):
         super().__init__()
         self.network = network
-        self.centre, self.spread = frames.mean(), frames.std()
+        self.centre, self.std = frames.mean(), frames.std()
         self.change = frames.diff(dim=1).std()
 
     def forward(self, history):
-        return self.network(((history - self.centre) / self.spread).flatten(1, 2))
+        return self.network(((history - self.centre) / self.std).flatten(1, 2))
 
     @torch.no_grad()
     def predict(self, cases):

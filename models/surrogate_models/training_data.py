@@ -26,7 +26,8 @@ SAMPLE_VALUES = 2**24
 VALIDATION_VALUES = 2**23
 # On a large grid, validation rollouts are cut short before their number is.
 FEWEST_VALIDATIONS, FEWEST_VALIDATION_STEPS = 8, 24
-MOST_VALIDATED_CELLS = 8 * 24 * 512**2  # over all steps; past this, on a large 3D grid, both are cut further
+# Cells. Beyond this, which only a 3D grid reaches, validation is cut further and training takes crops.
+LARGE_GRID = 64**3
 
 
 class Clip(NamedTuple):
@@ -96,7 +97,7 @@ class TrainingData:
         frames = VALIDATION_VALUES // self.problem.frame_values
         count = min(len(held_out), max(frames // PREDICTED_FRAMES, FEWEST_VALIDATIONS))
         steps = min(max(frames // count, FEWEST_VALIDATION_STEPS), PREDICTED_FRAMES)
-        affordable = MOST_VALIDATED_CELLS // self.problem.domain.cells
+        affordable = FEWEST_VALIDATIONS * FEWEST_VALIDATION_STEPS * LARGE_GRID // self.problem.domain.cells
         count = min(count, max(affordable // steps, 2))
         steps = min(steps, affordable // count)
         # Spread out, since simulations may be stored in the order of a parameter.

@@ -14,12 +14,11 @@ from ..config import Symmetry
 from ..scaling import Scaling
 from ..stepper.potential import PotentialGradient
 from ..symmetry import apply_symmetry, motions_of
-from ..training_data import Clip
+from ..training_data import LARGE_GRID, Clip
 from .polynomial import inner_products, unexplained
 
 SAMPLED_VALUES = 2**18
 SAMPLED_CELLS = 2**15
-LARGE_GRID = 512**2  # cells; beyond it, fewer frames are sampled
 MOST_FIELDS = 4  # beyond this the polynomial has too many terms
 WHOLE_STATE = 0.01  # share of the change that one frame may leave unexplained
 POTENTIAL_GAIN = 0.2

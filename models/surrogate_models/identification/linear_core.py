@@ -13,7 +13,7 @@ from ..config import LinearCoreConfig, ModelConfig
 from ..cores.linear import LinearCore, powers
 from ..scaling import Scaling
 from ..stepper.stepper import Stepper
-from ..training_data import Clip, TrainingData, ValidationScores
+from ..training_data import LARGE_GRID, Clip, TrainingData, ValidationScores
 from ..transforms import Modes
 from .stability import allowed_growth, condition_terms, growth_factors
 from .statistics import windows_of
@@ -21,7 +21,10 @@ from .statistics import windows_of
 T = TypeVar("T")
 
 RIDGES = (1e-12, 1e-10, 1e-8, 1e-6, 1e-4, 1e-2)
-GRAM_ENTRIES = 2**23  # 134 MB; larger problems get a shorter history, or no core
+USUAL_RIDGE = 1e-8
+GRAM_ENTRIES = 2**23  # 134 MB; larger problems get a shorter history
+MOST_GRAM_ENTRIES = 2**26  # for one frame of history; larger problems get no core
+BLOCK_VALUES = 2**20
 AS_GOOD = 1.05  # a simpler core within this factor of the best is preferred
 PRICE_OF_STABILITY = 1.5
 EXACT = 2e-6  # and so is one that is down to float32 rounding
@@ -35,25 +38,36 @@ class FittedCore:
     validation: ValidationScores
 
 
+def _spectra(modes: Modes, scaling: Scaling, frames: Tensor) -> Tensor:
+    """Standardised frames' modes in double precision, as (mode, field, time)."""
+    spectra = torch.empty(math.prod(modes.shape), frames.shape[1], len(frames), dtype=torch.complex128)
+    step = max(1, BLOCK_VALUES // frames[0].numel())
+    for block, target in zip(frames.split(step), spectra.split(step, -1), strict=True):
+        parts = modes.analyse((block.double() - scaling.centre) / scaling.std)
+        target[:] = torch.complex(parts[:, :, 0], parts[:, :, 1]).flatten(2).permute(2, 1, 0)
+    # Simulations count equally.
+    return spectra.div_(spectra[1:].abs().square().mean().sqrt().clamp_min(1e-30))
+
+
 def _normal_equations(config: ModelConfig, scaling: Scaling, clips: list[Clip], degree: int) -> Tensor:
     """Inner products, for each mode, among the regressors (term, lag) and then the targets."""
     modes, history = Modes(config.problem.domain).double(), config.history
-    total: Tensor | int = 0
+    size = ((1 + degree * config.conditions) * history + 1) * len(config.problem.fields)
+    gram = torch.zeros(math.prod(modes.shape), size, size, dtype=torch.complex128)
     for clip in clips:
-        parts = modes.analyse((clip.frames.double() - scaling.centre) / scaling.std)
-        spectra = torch.complex(parts[:, :, 0], parts[:, :, 1]).flatten(2).permute(2, 1, 0).contiguous()
-        spectra /= spectra[1:].abs().square().mean().sqrt().clamp_min(1e-30)  # simulations count equally
-        backward = -spectra.diff(dim=-1)  # (mode, field, time)
-        count = len(clip.frames) - history
-        differences = [backward[..., lag : lag + count] for lag in range(history - 1)]
-        columns = [torch.cat([*differences, spectra[..., history - 1 : -1]], 1)]
-        if degree:
-            conditions = scaling(*windows_of(clip, history)).conditions
-            columns += [columns[0] * term for term in powers(conditions.double(), degree).T]
-        table = torch.cat([*columns, -backward[..., history - 1 :]], 1)
-        total = total + table.conj() @ table.mT
-    assert isinstance(total, Tensor)
-    return total
+        count, terms = len(clip.frames) - history, list[Tensor]()
+        if degree and (conditions := scaling(*windows_of(clip, history)).conditions) is not None:
+            terms += powers(conditions.double(), degree).T
+        step = max(1, BLOCK_VALUES // (size * count))
+        for spectra, total in zip(
+            _spectra(modes, scaling, clip.frames).split(step), gram.split(step), strict=True
+        ):
+            backward = -spectra.diff(dim=-1)
+            differences = [backward[..., lag : lag + count] for lag in range(history - 1)]
+            lagged = torch.cat([*differences, spectra[..., history - 1 : -1]], 1)
+            table = torch.cat([lagged, *(lagged * term for term in terms), -backward[..., history - 1 :]], 1)
+            total += table.conj() @ table.mT
+    return gram
 
 
 def fit_core(
@@ -79,6 +93,9 @@ def fit_core(
     """
     fields, modes = len(config.problem.fields), math.prod(Modes(config.problem.domain).shape)
     affordable = int(math.sqrt(GRAM_ENTRIES / modes)) // fields - 1
+    if affordable < 1 and modes * (2 * fields) ** 2 <= MOST_GRAM_ENTRIES:
+        affordable = 1
+    ridges = RIDGES if config.problem.domain.cells <= LARGE_GRID else (USUAL_RIDGE,)
     longest = min(histories[-1], affordable)
     if longest < histories[0]:
         return None, None
@@ -125,16 +142,18 @@ def fit_core(
         energy = gram.diagonal(dim1=1, dim2=2)[:, -fields:].real.sum(1)
         allowed = allowed_growth(factors, energy)
         growing, stronger = (factors > allowed).any(0).nonzero().ravel(), ridge
+        if not len(growing):
+            return fitted(history, degree, ridge)
         while len(growing) and (stronger := 10 * stronger) < 1e4:
             solution[growing] = solve(history, degree, stronger, growing)
             growing = growing[(growth_factors(solution[growing], terms) > allowed).any(0)]
-        steady, plain = validated(build(history, degree, solution)), fitted(history, degree, ridge)
+        stable, plain = validated(build(history, degree, solution)), fitted(history, degree, ridge)
         limit = PRICE_OF_STABILITY * plain.validation.selection_metric + EXACT
-        return steady if steady.validation.selection_metric <= limit else plain
+        return stable if stable.validation.selection_metric <= limit else plain
 
     def best(degrees: range) -> FittedCore:
-        degree = _simplest(degrees, lambda degree: error(longest, degree, 1e-8))
-        ridge = _simplest(RIDGES[::-1], lambda ridge: error(longest, degree, ridge))
+        degree = _simplest(degrees, lambda degree: error(longest, degree, USUAL_RIDGE))
+        ridge = _simplest(ridges[::-1], lambda ridge: error(longest, degree, ridge))
         history = _simplest(
             range(histories[0], longest + 1),
             lambda history: fitted(history, degree, ridge).validation.selection_metric,
@@ -148,6 +167,8 @@ def fit_core(
 
 def _simplest(candidates: Sequence[T], error: Callable[[T], float]) -> T:
     """The first candidate that does about as well as any."""
+    if len(candidates) == 1:
+        return candidates[0]
     errors: list[float] = []
     for candidate in candidates:
         errors.append(error(candidate))

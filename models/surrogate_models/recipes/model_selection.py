@@ -18,12 +18,12 @@ from ..settings import DEFAULT_MINUTES, DEFAULT_MODEL, TrainSettings
 from ..stepper.learned import Residual
 from ..stepper.stepper import Stepper
 from ..symmetry import describe_symmetry
+from ..training_data import LARGE_GRID
 
 SOLVED = 1e-4  # an RMSE that no network is worth training to lower
 # The core stays under the network if its error is below this share of persistence's.
 NEARLY_LINEAR, NEARLY_LINEAR_IN_FULL_VIEW = 0.1, 0.01
 WHITENING_FLOOR, WHITENING_FLOOR_ON_A_CORE = 1e-2, 1e-3
-LARGEST_UNCROPPED = 64**3  # cells
 LEAST_OUTPUT = 0.1  # of the increments' RMS
 WIDTHS = {0: 16, 8: 32, 60: 64, 300: 96}  # by the budget, in minutes on a CPU
 STEPS_A_MINUTE, GPU_SPEEDUP = 3000, 20  # roughly; they only choose among the widths
@@ -67,7 +67,7 @@ def design(identification: Identification, settings: TrainSettings) -> Stepper |
         core = None
 
     # A core and a potential need whole frames, which a large grid cannot afford to train on.
-    whole_frames = problem.domain.cells <= LARGEST_UNCROPPED
+    whole_frames = problem.domain.cells <= LARGE_GRID
     if core and not whole_frames:
         identification.record("A grid this large trains on crops, so the network trains without the core.")
         core = None

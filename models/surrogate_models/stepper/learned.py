@@ -49,7 +49,7 @@ class Residual(Learned):
 
     def __init__(self, model: ModelConfig, config: NetworkConfig) -> None:
         grid, fields = model.problem.domain, len(model.problem.fields)
-        kernel = config.memory_kernel and MemoryKernel(grid, fields, config.memory_kernel)
+        kernel = MemoryKernel(grid, fields, config.memory_kernel) if config.memory_kernel else None
         whitened = (model.history + grid.ndim * config.potential) * fields + (
             kernel.shape[0] if kernel else 0
         )

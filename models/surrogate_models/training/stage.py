@@ -27,7 +27,7 @@ from ..runs.artifact import RunArtifact, model_checksum
 from ..runs.loading import Run, load_run
 from ..runs.record import CHECKPOINT, CORE, CORE_ALONE, PERSISTENCE, RECORD, WEIGHTS, RunRecord, read_run
 from ..runs.weights import save_stepper
-from ..settings import TrainSettings
+from ..settings import NETWORKS, TrainSettings
 from ..stepper.stepper import Stepper
 from ..training_data import TrainingData, ValidationScores
 from . import schedule
@@ -189,7 +189,11 @@ def _design(
         recipe.design(identification, settings),
         {PERSISTENCE: identification.persistence.rmse},
     )
-    if stepper is not None and (learned := stepper.to(data.device).learned):
+    if (
+        stepper is not None
+        and (learned := stepper.to(data.device).learned)
+        and learned.config.model not in NETWORKS
+    ):
         _require_contract(learned.network, learned.spec, data.device)
     if identification.linear_core:
         baselines[CORE_ALONE] = identification.linear_core.validation.rmse
