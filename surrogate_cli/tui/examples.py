@@ -10,7 +10,7 @@ import numpy as np
 from surrogate_common.arrays import Array
 from surrogate_fields.grid import Grid
 
-from .movie import Movie
+from .widgets.movie import Movie
 from .widgets.picture import compared
 
 SCALE_VALUES = 2**23  # of a larger rollout, evenly spaced frames set the colour scales

@@ -10,7 +10,7 @@ from surrogate_fields.dataset.simulation import Simulation
 from surrogate_fields.grid import Grid
 
 from surrogate_cli.tui.examples import read_example
-from surrogate_cli.tui.movie import Movie
+from surrogate_cli.tui.widgets.movie import Movie
 
 pytestmark = pytest.mark.usefixtures("staged")
 LINE, BOX = (48,), (16, 24, 20)

@@ -23,7 +23,6 @@ from textual.content import Content
 from textual.widgets import Static
 
 from ..live_rollout import FrameBatch, RolloutFrame, RolloutStarted, roll_out
-from ..movie import Movie, colour_map
 from ..primary_action import PrimaryAction, move_to
 from ..text import BAD, GOOD, MUTED, WARNING, plain
 from ..widgets.chart import GREY, Chart, Curve, numbered
@@ -31,6 +30,7 @@ from ..widgets.check_gauges import CheckGauges
 from ..widgets.form import Form
 from ..widgets.form_rows import FormRow, rows_for
 from ..widgets.layout import ViewTabs, card
+from ..widgets.movie import Movie, colour_map
 from ..widgets.picture import FieldImage, compared
 from ..widgets.player import Player
 from ..widgets.selector import Selector

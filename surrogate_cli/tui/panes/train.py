@@ -15,7 +15,6 @@ from textual.containers import Container, Vertical, VerticalScroll
 from textual.widgets import Static
 
 from .. import tasks
-from ..movie import is_space_time
 from ..primary_action import PrimaryAction, move_to
 from ..rate_meter import RateMeter
 from ..text import MUTED, format_clock, label_table, plain
@@ -23,6 +22,7 @@ from ..widgets.chart import BASELINES, Chart, Curve
 from ..widgets.form import Form
 from ..widgets.form_rows import rows_for
 from ..widgets.layout import ViewTabs, card
+from ..widgets.movie import is_space_time
 from ..widgets.picture import Picture, compared
 from ..widgets.stat_tiles import StatTiles
 from ..widgets.tables import RunTable

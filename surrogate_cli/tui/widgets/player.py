@@ -14,8 +14,8 @@ from textual.message import Message
 from textual.timer import Timer
 from textual.widget import Widget
 
-from ..movie import Movie, is_space_time
 from ..text import MUTED, error_text
+from .movie import Movie, is_space_time
 from .picture import Picture
 from .selector import Selector
 

@@ -8,10 +8,10 @@ from textual.app import ComposeResult
 from textual.containers import Container, VerticalScroll
 from textual.widgets import Static
 
-from ...movie import Movie, StoredField
 from ...primary_action import PrimaryAction, move_to
 from ...text import error_text, label_table, plain
 from ...widgets.layout import card
+from ...widgets.movie import Movie, StoredField
 from ...widgets.player import Player
 
 

@@ -24,11 +24,11 @@ from textual.widgets import Static
 
 from ... import tasks
 from ...job_process import JobProcess
-from ...movie import Movie
 from ...primary_action import PrimaryAction
 from ...text import MUTED, error_text, format_bytes, join_lines, plain
 from ...widgets.form import Form
 from ...widgets.form_rows import FormRow, rows_for
+from ...widgets.movie import Movie
 from ...widgets.player import Player
 from ..pane import Pane
 

@@ -9,7 +9,7 @@ from surrogate_fields.colours import ColourMap, ColourScale
 from surrogate_fields.dataset.simulation import Simulation
 from surrogate_fields.grid import Grid, View
 
-from .widgets.picture import FieldImage
+from .picture import FieldImage
 
 PAGE = 1000  # the most frames in a space-time picture
 
