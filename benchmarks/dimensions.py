@@ -65,7 +65,7 @@ def measure(folder, minutes):
     dataset = import_files([folder / "train.npy"], folder / "dataset", axes=axes, force=True)
     run = train(dataset, folder / "run", minutes=minutes, force=True)
     engine = Engine(export_onnx(run, force=True).path, "cpu")
-    seconds, given = time.perf_counter() - began, engine.card.needed_frames
+    seconds, given = time.perf_counter() - began, engine.card.fewest_frames
     # `frames` raises if the guard stops a rollout.
     predictions = [
         np.stack([frame.values[0] for frame in engine.frames(one[None, :given], len(one) - given)])

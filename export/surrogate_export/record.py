@@ -20,7 +20,7 @@ class Export:
     # The largest difference from torch in any cell, as a share of the field's standard deviation:
     step_difference: float
     rollout_difference: float
-    compared_steps: int  # under 100 only where the model itself blows up
+    compared_steps: int  # under 100 only where the model itself blows up, or on a large 3D grid
     engine_seconds: float  # a step, on this machine's CPU, with checks
     solver_seconds: float | None  # a frame, on one core of the machine that made the data
     fewest_frames: int | None = None  # that the file starts from

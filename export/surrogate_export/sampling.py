@@ -6,7 +6,9 @@ import numpy as np
 from surrogate_common.arrays import Array
 from surrogate_fields.dataset.simulation import Simulation
 from surrogate_fields.dataset.summary import blocks_of
+from surrogate_fields.grid import LARGE_GRID
 from surrogate_fields.inputs import stack_inputs
+from surrogate_fields.problem import Problem
 from surrogate_fields.scores import mean_by_step
 from surrogate_fields.start_kinds import StartKind
 from surrogate_models.rollout import mean_rmse
@@ -24,7 +26,9 @@ _SAMPLED_VALUES = 2**18  # in one frame of every sampled simulation
 def even_sample(simulations: Sequence[Simulation]) -> list[Simulation]:
     """Evenly spaced simulations, fewer on a larger grid."""
     cells, last = simulations[0].problem.domain.cells, len(simulations) - 1
-    count = np.clip(_SAMPLED_VALUES // cells, _FEWEST_SIMULATIONS, _MOST_SIMULATIONS)
+    count = np.clip(
+        _SAMPLED_VALUES // cells, _FEWEST_SIMULATIONS if cells <= LARGE_GRID else 2, _MOST_SIMULATIONS
+    )
     return [simulations[i] for i in np.unique(np.linspace(0, last, count).round().astype(int))]
 
 
@@ -82,3 +86,8 @@ def validate(
 
 def _rounded(value: float) -> float:
     return float(f"{value:.4g}")
+
+
+def affordable_steps(problem: Problem, steps: int) -> int:
+    """`steps`, or fewer in proportion on a large grid."""
+    return min(steps, steps * LARGE_GRID // problem.domain.cells)

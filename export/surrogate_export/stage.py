@@ -17,6 +17,7 @@ from surrogate_runtime import Engine
 
 from .artifact import ModelArtifact, RecordArtifact, made_from, saved_export
 from .record import Export, read_export
+from .sampling import affordable_steps
 
 DEFAULT_NAME = "model.onnx"
 TASK = "Exporting"
@@ -100,7 +101,7 @@ def _time_a_step(engine: Engine, simulation: Simulation) -> float:
         began = time.perf_counter()
         rollout = engine.start(given, **vars(inputs))
         started = time.perf_counter()
-        deque(rollout.frames(31), maxlen=0)
+        deque(rollout.frames(affordable_steps(engine.card.problem, 31)), maxlen=0)
         # A model so bad that its start fails has still taken the one step that judged it.
         timings.append((time.perf_counter() - started) / rollout.step if rollout.step else started - began)
         del rollout

@@ -11,6 +11,7 @@ import onnx_ir as ir
 import torch
 from surrogate_common.errors import Unsupported
 from surrogate_runtime.engine.sessions import reason
+from torch.onnx.errors import SymbolicValueError, UnsupportedOperatorError
 from torch.overrides import TorchFunctionMode
 
 from .checked_stepper import CheckedStepper
@@ -42,31 +43,19 @@ class _NoValueReads(TorchFunctionMode):
 
 @torch.no_grad()
 def trace(module: CheckedStepper) -> onnx.ModelProto:
-    """The module as a graph with the contract's inputs and outputs, and as yet no metadata.
-
-    It uses torch's tracer, which is ten times as quick as torch.export.
-    """
-    shapes, file = module.card.input_shapes, io.BytesIO()
+    """The module as a graph with the contract's inputs and outputs, and as yet no metadata."""
+    shapes = module.card.input_shapes
     example = tuple(torch.zeros(2, *shape) for shape in shapes.values())
-    # The exporter warns of its successor, and when it fails prints the whole graph from C++.
-    with warnings.catch_warnings(action="ignore"), mock.patch("torch._C._jit_onnx_log", create=True):
-        try:
-            with _NoValueReads():
-                module.eval()(*example)
-            torch.onnx.export(
-                module,
-                example,
-                file,  # type: ignore[arg-type]
-                dynamo=False,
-                input_names=list(shapes),
-                output_names=module.output_names,
-                dynamic_axes={name: {0: "batch"} for name in (*shapes, *module.output_names)},
-                opset_version=OPSET,
-                do_constant_folding=False,  # it would store tables that the graph builds from small ones
-            )
-        except (RuntimeError, TypeError, ValueError, AssertionError) as error:
-            raise not_exportable(re.split(r"\.\s|\n", str(error).strip())[0] or repr(error)) from error
-    model = ir.from_proto(onnx.load_from_string(file.getvalue()))
+    try:
+        with _NoValueReads():
+            module.eval()(*example)
+        with warnings.catch_warnings(action="ignore"):  # of the tracer's successor
+            model = _export(module, example)
+    except (RuntimeError, TypeError, ValueError, AssertionError) as error:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        raise not_exportable(re.split(r"\.\s|\n", str(cause).strip())[0] or repr(cause)) from error
     if foreign := {f"{node.domain}.{node.op_type}" for node in model.graph.all_nodes() if node.domain}:
         raise not_exportable(f"it needs the non-standard operators {', '.join(sorted(foreign))}")
     _declare(model.graph, shapes, len(module.card.checks))
@@ -76,6 +65,28 @@ def trace(module: CheckedStepper) -> onnx.ModelProto:
         raise not_exportable(f"onnxruntime cannot run it ({reason(error)})") from error
     rewrite(model)
     return ir.to_proto(model)
+
+
+def _export(module: CheckedStepper, example: tuple[torch.Tensor, ...]) -> ir.Model:
+    """By torch's tracer, which is ten times as quick as torch.export, unless it lacks an operator."""
+    inputs, outputs, file = list(module.card.input_shapes), module.output_names, io.BytesIO()
+    contract: dict[str, Any] = {"input_names": inputs, "output_names": outputs, "opset_version": OPSET}
+    try:
+        with mock.patch("torch._C._jit_onnx_log", create=True):  # on failure it prints the graph from C++
+            torch.onnx.export(
+                module,
+                example,
+                file,  # type: ignore[arg-type]
+                dynamo=False,
+                dynamic_axes={name: {0: "batch"} for name in (*inputs, *outputs)},
+                do_constant_folding=False,  # it would store tables that the graph builds from small ones
+                **contract,
+            )
+    except (UnsupportedOperatorError, SymbolicValueError):
+        from .torch_export import export_graph  # which is slow to import
+
+        return export_graph(module, example, **contract)
+    return ir.from_proto(onnx.load_from_string(file.getvalue()))
 
 
 def _declare(graph: ir.Graph, shapes: dict[str, tuple[int, ...]], checks: int) -> None:

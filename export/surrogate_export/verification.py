@@ -12,6 +12,7 @@ from surrogate_runtime.agreement import TWIN_MARGIN, compare_rollouts, largest_d
 from surrogate_runtime.engine.sessions import cpu_session, usable_threads
 
 from .checked_stepper import CheckedStepper
+from .sampling import affordable_steps
 from .tracing import not_exportable
 
 STEP_TOLERANCE = 1e-4  # of the field's standard deviation
@@ -70,15 +71,18 @@ class Comparison:
     def rollout(self) -> tuple[float, int]:
         """The largest difference, and over how many steps: it stops where the model itself blows up."""
         start, twin = self._start, self._twin(self._start)
-        ours = (frames[0] for frames in _frames(self._file, start))
-        theirs = _frames(self._torch, {name: np.concatenate([start[name], twin[name]]) for name in start})
+        steps = affordable_steps(self._card.problem, PREDICTED_FRAMES)
+        ours = (frames[0] for frames in _frames(self._file, start, steps))
+        theirs = _frames(
+            self._torch, {name: np.concatenate([start[name], twin[name]]) for name in start}, steps
+        )
         found = compare_rollouts(zip(ours, theirs, strict=True), start["history"][0, -1], self._card)
         _require(found.difference, found.allowed, f"after {found.steps} steps")
         return found.difference, found.steps
 
 
-def _frames(model: Callable[[Feed], list[Array]], feed: Feed) -> Iterator[Array]:
-    for _ in range(PREDICTED_FRAMES):
+def _frames(model: Callable[[Feed], list[Array]], feed: Feed, steps: int) -> Iterator[Array]:
+    for _ in range(steps):
         feed = feed | dict(zip(("history", "memory"), model(feed)[:-1], strict=False))
         yield feed["history"][:, -1]
 

@@ -101,10 +101,6 @@ class ModelCard:
             object.__setattr__(self, "format_version", ANY_AXES_VERSION)
 
     @property
-    def needed_frames(self) -> int:
-        return self.fewest_frames
-
-    @property
     def tested_frames(self) -> int:
         """The history, and the frames after it for which the one-step residual has a limit."""
         return self.history + len(self.misfit_limits)

@@ -23,6 +23,7 @@ AXIS_NAMES = ("x", "y", "z")
 SMALLEST_SIDE = 16
 LARGEST_SIDES = {1: 2048, 2: 512, 3: 512}  # by the number of axes
 MOST_CELLS = 128**3
+LARGE_GRID = 64**3  # cells. Beyond this, which takes three axes, the stages sample less so as to end in time
 
 
 def source_cell(index: Values, side: int, boundary: Boundary) -> Values:

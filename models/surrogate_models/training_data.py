@@ -11,6 +11,7 @@ from surrogate_common.errors import InvalidOption
 from surrogate_fields.dataset.folder import Dataset
 from surrogate_fields.dataset.simulation import Region
 from surrogate_fields.errors import InvalidData
+from surrogate_fields.grid import LARGE_GRID
 from surrogate_fields.inputs import Inputs
 from surrogate_fields.problem import PREDICTED_FRAMES
 from surrogate_fields.scores import mean_by_step
@@ -26,8 +27,6 @@ SAMPLE_VALUES = 2**24
 VALIDATION_VALUES = 2**23
 # On a large grid, validation rollouts are cut short before their number is.
 FEWEST_VALIDATIONS, FEWEST_VALIDATION_STEPS = 8, 24
-# Cells. Beyond this, which only a 3D grid reaches, validation is cut further and training takes crops.
-LARGE_GRID = 64**3
 
 
 class Clip(NamedTuple):

@@ -49,9 +49,20 @@ class Branching(Circular):
         return x[:, :1] if x.sum() > 0 else -x[:, :1]
 
 
-class Fourier(Circular):
+class BeyondTheTracer(Circular):
     def forward(self, x):
-        return torch.fft.irfft2(torch.fft.rfft2(super().forward(x)))
+        x = super().forward(x)
+        pooled = torch.nn.functional.adaptive_avg_pool2d(x, 2).mean((2, 3), keepdim=True)
+        return (
+            torch.fft.irfft2(torch.fft.rfft2(x))
+            + torch.nn.functional.rms_norm(x.mT, [16], eps=1.0).mT
+            + pooled
+        )
+
+
+class Singular(Circular):
+    def forward(self, x):
+        return super().forward(x) + torch.linalg.svdvals(x).sum()
 
 
 def checked(model, **plan):
@@ -105,8 +116,9 @@ def test_other_networks_agree_with_torch_in_operators_that_cuda_has(model, plan,
             np.testing.assert_allclose(ours, exact, rtol=1e-3, atol=1e-4 + 10 * rounding)
 
 
-def test_circular_padding_is_made_standard_and_tiny_constants_are_kept():
-    module, history = checked(Circular, scaling="amplitude"), torch.rand(3, 2, 1, 16, 24)
+@pytest.mark.parametrize("model", [Circular, BeyondTheTracer])
+def test_circular_padding_is_made_standard_and_tiny_constants_are_kept(model):
+    module, history = checked(model, scaling="amplitude"), torch.rand(3, 2, 1, 16, 24)
     history[0] = 0  # only a 1e-20 in the graph keeps this finite
     graph = trace(module)
     assert "Pad" not in {node.op_type for node in graph.graph.node}
@@ -127,7 +139,7 @@ def test_inputs_that_the_model_ignores_stay_in_the_contract():
     ]
 
 
-@pytest.mark.parametrize(("model", "why"), [(Branching, "reads a tensor's values"), (Fourier, "fft_rfft2")])
+@pytest.mark.parametrize(("model", "why"), [(Branching, "reads a tensor's values"), (Singular, "svd")])
 def test_a_network_that_cannot_be_exported_says_why_and_prints_nothing(model, why, capfd):
     with pytest.raises(BadInput, match=f"cannot be exported to ONNX: .*{why}.* no branch"):
         trace(checked(model))

@@ -156,7 +156,7 @@ class TestWhatFilesState:
     def test_a_start_is_tested_on_the_frame_that_follows_it_or_promised_nothing(self, model):
         half = drifting_heat(np.random.default_rng(0), speed=0.15, diffusivity=0.01)
         np.save("half.npy", half[None])
-        assert "misfit" in refusal(
+        assert "one-step residual" in refusal(
             "rollout", model, "--from", "half.npy", "--start", 0, "--steps", 9, status=3
         )
         np.save("one.npy", half[None, :1])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from surrogate_fields.grid import Grid
+from surrogate_fields.grid import LARGE_GRID, Grid
 from surrogate_fields.problem import Problem
 from torch import Tensor
 
@@ -14,7 +14,7 @@ from ..config import Symmetry
 from ..scaling import Scaling
 from ..stepper.potential import PotentialGradient
 from ..symmetry import apply_symmetry, motions_of
-from ..training_data import LARGE_GRID, Clip
+from ..training_data import Clip
 from .polynomial import inner_products, unexplained
 
 SAMPLED_VALUES = 2**18

@@ -7,13 +7,14 @@ from functools import cache
 from typing import TypeVar
 
 import torch
+from surrogate_fields.grid import LARGE_GRID
 from torch import Tensor
 
 from ..config import LinearCoreConfig, ModelConfig
 from ..cores.linear import LinearCore, powers
 from ..scaling import Scaling
 from ..stepper.stepper import Stepper
-from ..training_data import LARGE_GRID, Clip, TrainingData, ValidationScores
+from ..training_data import Clip, TrainingData, ValidationScores
 from ..transforms import Modes
 from .stability import allowed_growth, condition_terms, growth_factors
 from .statistics import windows_of

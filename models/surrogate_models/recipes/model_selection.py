@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 import torch
+from surrogate_fields.grid import LARGE_GRID
 from torch import nn
 
 from ..config import NetworkConfig, Symmetry
@@ -18,7 +19,6 @@ from ..settings import DEFAULT_MINUTES, DEFAULT_MODEL, TrainSettings
 from ..stepper.learned import Residual
 from ..stepper.stepper import Stepper
 from ..symmetry import describe_symmetry
-from ..training_data import LARGE_GRID
 
 SOLVED = 1e-4  # an RMSE that no network is worth training to lower
 # The core stays under the network if its error is below this share of persistence's.

@@ -116,7 +116,7 @@ def _facts(export: Export, card: ModelCard) -> list[tuple[str, object]]:
         "holds": card.made.get("model"),
         "predicts": f"{', '.join(problem.fields)} on {problem.domain}",
         "reads": frames(card.history) + ", and its memory" * bool(card.memory_shape),
-        "needs": card.needed_frames > card.history and f"{card.needed_frames} frames to start",
+        "needs": card.fewest_frames > card.history and f"{card.fewest_frames} frames to start",
         "constants": ", ".join(problem.constants),
         "parameters": ", ".join(problem.parameters),
         "off torch": f"{export.step_difference:.1e} of a field's standard deviation after 1 step",
