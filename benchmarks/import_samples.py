@@ -54,7 +54,8 @@ def cases(folder):
     yield "fenicsx_diffusion", {}, (fenicsx_frames(folder), {"frame_time": 0.02} | walled)
     yield "phycrnet_IC_Burgers.mat", {}, "too few frames"
     yield "pypde_storage_2.hdf5", {}, "CylindricalSymGrid"
-    yield "pysindy_burgers_1d.mat", {}, "complex"
+    burgers = scipy.io.loadmat(folder / "pysindy_burgers_1d.mat")["usol"].real.T
+    yield "pysindy_burgers_1d.mat", {}, (burgers, {"grid": (256,)})
     yield (name := "pypde_allen_cahn_periodic.hdf5"), {}, (stored(folder / name, "data"), periodic)
     mixed = {"fields": ("u", "v"), "boundaries": ("periodic", "wall")}
     yield (name := "pypde_wave_mixed_bc.hdf5"), {}, (stored(folder / name, "data"), mixed)

@@ -2,6 +2,7 @@
 
 import h5py
 import numpy as np
+import scipy.io
 
 X, Y, T = np.arange(20) * 0.5, np.arange(24) * 0.25, np.arange(10) * 0.1
 
@@ -11,6 +12,20 @@ def write_hdf5(path, arrays, **attributes):
         file.update(arrays)
         file.attrs.update(attributes)
     return path
+
+
+def write_matlab_73(path, arrays):
+    with h5py.File(path, "w", userblock_size=512) as file:
+        file.update({name: np.atleast_2d(array).T for name, array in arrays.items()})
+
+
+CONTAINERS = {
+    "plain.npz": lambda path, arrays: np.savez(path, **arrays),
+    "packed.npz": lambda path, arrays: np.savez_compressed(path, **arrays),
+    "v4-7.mat": lambda path, arrays: scipy.io.savemat(path, arrays, do_compression=True),
+    "v73.mat": write_matlab_73,
+    "plain.h5": write_hdf5,
+}
 
 
 def write_well(path, heat, viscosities):

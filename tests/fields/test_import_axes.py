@@ -41,7 +41,7 @@ def test_a_mask_is_evidence_wherever_it_lies(channel, saved, tmp_path):
     assert (problem.grid, problem.constants) == ((64, 32), ("mask",))
 
 
-def test_what_is_not_plain_is_refused(channel, saved, tmp_path, refusal):
+def test_what_is_left_open_is_refused(channel, saved, tmp_path, refusal):
     assert "--axes time,x,y or --axes x,y,time" in refusal(saved(channel))
     np.savez(tmp_path / "a.npz", u=channel, mask=MASK, t=np.arange(32))
     assert "--axes time,x,y or --axes x,y,time" in refusal(tmp_path / "a.npz")
@@ -55,9 +55,7 @@ def test_fields_first_are_not_taken_for_simulations(heat, saved, refusal):
 def test_volumes_are_not_taken_for_simulations(heat, saved, tmp_path, refusal):
     t, x, y, z = np.ogrid[:10, :16, :20, :20]
     volume = np.sin(np.pi * x / 8 - 0.7 * t) * np.cos(np.pi * y / 10 + 1) * np.sin(np.pi * z / 10 + 2)
-    message = refusal(saved(volume))
-    assert "3D" in message
-    assert "too few frames" not in message
+    assert inspect_files(saved(volume)).axes == ("time", "x", "y", "z")
     np.savez(tmp_path / "a.npz", u=heat[0], z=np.arange(10))
     assert "3D" in refusal(tmp_path / "a.npz")
 
@@ -66,10 +64,10 @@ def test_volumes_are_not_taken_for_simulations(heat, saved, tmp_path, refusal):
     ("shape", "cause", "cure"),
     [
         ((6, 20, 64, 16, 16), "64 fields", {"axes": "sim,time,field,x,y"}),
-        ((3, 9, 16, 16, 16), "3D grid", None),
-        ((3, 9, 70, 70, 70), "more than 64 fields", None),
-        ((3, 9, 2, 16, 16, 16), "3D grid", None),
-        ((6, 20, 8, 8), "Interpolate", None),
+        ((3, 9, 16, 16, 16), "--axes sim,time,x,y,z", {"axes": "sim,time,x,y,z"}),
+        ((3, 9, 65, 16, 16, 65), "more than 64 fields", None),
+        ((3, 9, 2, 2, 16, 16, 16), "more than 6 axes", None),
+        ((6, 20, 8, 8), "interpolate", None),
         ((9, 1024, 1024), "--thin-space 2", {"thin_space": 2, "axes": "time,x,y"}),
     ],
 )

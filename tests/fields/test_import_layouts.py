@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.io
 import xarray
-from fields.layout_files import T, X, Y, scrambled_mesh, write_hdf5, write_well
+from fields.layout_files import CONTAINERS, T, X, Y, scrambled_mesh, write_hdf5, write_well
 from numpy.testing import assert_allclose, assert_array_equal
 from surrogate_fields import BadInput, import_files, is_dataset, open_dataset
 from toys import drifting_heat
@@ -17,20 +17,6 @@ from toys import drifting_heat
 def flat(*fields):
     """Arrays shaped (..., x, y) as (frame, field, x, y)."""
     return np.stack([field.reshape(-1, *field.shape[-2:]) for field in fields], axis=1)
-
-
-def write_matlab_73(path, arrays):
-    with h5py.File(path, "w", userblock_size=512) as file:
-        file.update({name: np.atleast_2d(array).T for name, array in arrays.items()})
-
-
-CONTAINERS = {
-    "plain.npz": lambda path, arrays: np.savez(path, **arrays),
-    "packed.npz": lambda path, arrays: np.savez_compressed(path, **arrays),
-    "v4-7.mat": lambda path, arrays: scipy.io.savemat(path, arrays, do_compression=True),
-    "v73.mat": write_matlab_73,
-    "plain.h5": write_hdf5,
-}
 
 
 @pytest.mark.parametrize("name", CONTAINERS)
@@ -114,7 +100,7 @@ def test_dated_netcdf_frames_beside_cell_corners_and_levels(tmp_path, heat, impo
     assert (problem.fields, problem.constants) == (("u",), ())
     assert_array_equal(frames, flat(heat[:1]))
     xarray.Dataset({"salt": solid}, levels).to_netcdf(tmp_path / "column.nc")
-    assert "is 3D" in refusal(tmp_path / "column.nc")
+    assert "is 20 x 24 x 12" in refusal(tmp_path / "column.nc")
 
 
 def test_pdebench_diffusion_reaction_stores_y_first(tmp_path, heat, imported):
@@ -154,7 +140,9 @@ def test_apebench_notes_tell_2d_from_1d(tmp_path, heat, saved, imported, refusal
     assert (problem.domain.periodic, problem.frame_time) == (True, 0.5)
     assert_array_equal(frames, flat(heat[..., :20]))
     (tmp_path / "line.json").write_text(json.dumps({"info": {"num_spatial_dims": 1}}))
-    assert "1D" in refusal(saved(heat, "line_train.npy"))
+    assert "says that it is 1D" in refusal(saved(heat[0], "line_train.npy"))
+    problem, frames = imported(saved(heat[..., :2, :], "line_train.npy"))
+    assert (problem.fields, problem.grid) == (("u0", "u1"), (24,))
 
 
 def test_pypde_reads_nested_json_and_ignores_spare_frames(tmp_path, heat, imported, refusal):
@@ -319,12 +307,12 @@ def test_a_file_for_each_field_coordinate_and_constant(tmp_path, heat, saved, im
     assert_array_equal(frames, flat(heat, -heat))
 
 
-def test_1d_simulations_are_not_taken_for_frames(tmp_path, saved, refusal):
+def test_1d_simulations_are_not_taken_for_frames(tmp_path, saved, imported):
     for i in range(12):
         saved(drifting_heat(np.random.default_rng(i), (32, 16))[:, 0, :, 0], f"run{i}.npy")
-    assert "--axes x,y" in refusal(tmp_path)
+    assert imported(tmp_path)[1].shape == (12 * 20, 1, 32)
 
 
-def test_a_volume_is_refused(tmp_path, heat, refusal):
+def test_a_volume_of_few_levels_is_refused(tmp_path, heat, refusal):
     xarray.Dataset({"u": (("z", "time", "x", "y"), heat)}).to_netcdf(tmp_path / "a.nc", engine="scipy")
-    assert "3D" in refusal(tmp_path / "a.nc")
+    assert "is 20 x 24 x 4" in refusal(tmp_path / "a.nc")

@@ -10,27 +10,29 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from surrogate_fields import BadInput, ImportSettings, import_files, inspect_files
 from surrogate_fields.importing.readers import npy
-from surrogate_fields.importing.settings import AXES
 from surrogate_fields.problem import Bound
 from toys import drifting_heat
 
+AXES = ("sim", "time", "field", "x", "y")
 
-@settings(max_examples=30, derandomize=True, deadline=None, database=None)
+
+@settings(max_examples=24, derandomize=True, deadline=None, database=None)
 @given(
-    order=st.permutations(AXES),
-    left_out=st.sets(st.sampled_from(["sim", "field"])),
+    order=st.permutations((*AXES, "z")),
+    left_out=st.sets(st.sampled_from(["sim", "field", "y", "z"])),
     dtype=st.sampled_from(["<f2", ">f4", "<f8", ">f8", "u1", ">i2", "<i8"]),
     fortran=st.booleans(),
     thin=st.tuples(st.integers(1, 2), st.integers(1, 2)),
-    mapped=st.sampled_from([3000, 2**26]),
+    mapped=st.sampled_from([30000, 2**26]),
 )
 def test_any_stored_order_and_type_reads_back(
     tmp_path_factory, order, left_out, dtype, fortran, thin, mapped
 ):
     folder = tmp_path_factory.mktemp("order")
-    shape = [1 if axis in left_out else n for axis, n in zip(AXES, (3, 18, 2, 32, 34), strict=True)]
-    truth = np.random.default_rng(0).integers(0, 200, shape)
-    stored = truth.transpose([AXES.index(axis) for axis in order]).squeeze()
+    names, lengths = (*AXES, "z"), (3, 18, 2, 31, 34, 32)
+    shape = [1 if axis in left_out else n for axis, n in zip(names, lengths, strict=True)]
+    truth = np.random.default_rng(0).integers(0, 200, shape, "u1")
+    stored = truth.transpose([names.index(axis) for axis in order]).squeeze()
     np.save(folder / "a.npy", stored.astype(dtype, order="F" if fortran else "C"))
     axes = ",".join(axis for axis in order if axis not in left_out)
     with pytest.MonkeyPatch.context() as patch:
@@ -39,7 +41,8 @@ def test_any_stored_order_and_type_reads_back(
             folder / "a.npy", folder / "out", axes=axes, thin_time=thin[0], thin_space=thin[1]
         )
     frames = np.concatenate([one.read() for split in dataset.splits for one in dataset[split]])
-    assert_array_equal(frames, np.concatenate(truth[:, :: thin[0], :, :: thin[1], :: thin[1]]))
+    kept = np.concatenate(truth[:, :: thin[0], :, :: thin[1], :: thin[1], :: thin[1]])
+    assert_array_equal(frames, kept.squeeze(tuple(axis for axis in (3, 4) if kept.shape[axis] == 1)))
 
 
 @pytest.mark.parametrize(
@@ -66,8 +69,8 @@ def test_the_data_shows_its_axes(axes, shape, saved):
 def test_shapes_that_the_rank_alone_would_misread(saved, refusal):
     rng = np.random.default_rng(0)
     lines = np.array([drifting_heat(rng, (64, 16), 201)[:, 0, :, 0] for _ in range(10)])  # 1D: (sim, time, x)
-    assert "--axes sim,time,x,y" in refusal(saved(lines[None]))
-    assert "1D" in refusal(saved(lines[:, :, None]))
+    assert inspect_files(saved(lines[None])).axes == ("field", "sim", "time", "x")
+    assert inspect_files(saved(lines[:, :, None])).axes == ("sim", "time", "field", "x")
     noise = saved(rng.normal(size=(32, 32, 32, 32)).astype("f4"))
     assert "--axes sim,time,x,y or --axes sim,x,y,time" in refusal(noise)
     assert inspect_files(noise, axes="N,T,X,Y").counts == {"train": 26, "valid": 3, "test": 3}
@@ -222,7 +225,13 @@ def test_limits_are_refused_from_the_header(tmp_path, refusal, monkeypatch):
 @pytest.mark.parametrize(
     "options",
     [
-        *({"axes": "time,x"}, {"axes": "x,x,y"}, {"axes": "tim,x,y"}, {"boundary": "open"}, {"spacing": "0"}),
+        *(
+            {"axes": "sim,time"},
+            {"axes": "x,x,y"},
+            {"axes": "tim,x,y"},
+            {"boundary": "open"},
+            {"spacing": "0"},
+        ),
         *(
             {"split": "80/20"},
             {"bounds": "c=1..0"},
@@ -230,7 +239,7 @@ def test_limits_are_refused_from_the_header(tmp_path, refusal, monkeypatch):
             {"bounds": "c=0...1"},
             {"thin_time": 0},
         ),
-        *({"grid_shape": "3.5,4"}, {"keep_frames": "5"}, {"time_step": float("nan")}),
+        *({"grid_shape": "3.5,4"}, {"keep_frames": "5"}, {"spacing": "1,1,1,1"}, {"time_step": float("nan")}),
     ],
 )
 def test_bad_options_are_refused(options):

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ..errors import Incompatible
-from ..grid import Boundary
+from ..grid import AXIS_NAMES, Boundary
 from ..problem import Units
 from ..units import same_units
 from .contents import Contents
@@ -13,7 +13,7 @@ def require_same_units(found: Sequence[Contents], names: Collection[str], scalar
     """Refuse files that state different units for time, a coordinate, a parameter or a field in `names`."""
     first: dict[str, tuple[str, Contents]] = {}
     for contents in found:
-        numbers = {"time", "x", "y", *scalars, *contents.parameters}
+        numbers = {"time", *AXIS_NAMES, *scalars, *contents.parameters}
         stated = [(name, units) for name, units in contents.units.items() if units and name in numbers]
         for name, units in (*stated, *_of_fields(contents, names).items()):
             expected, other = first.setdefault(name, (units, contents))
@@ -32,11 +32,11 @@ def units_of(training: Iterable[Contents], names: Mapping[str, str]) -> Units:
     for contents in training:
         fields = _of_fields(contents, names) | fields
         axes = {name: units for name, units in contents.units.items() if units} | axes
-    lengths = [axes[axis] for axis in "xy" if axis in axes]
+    lengths = [axes[axis] for axis in AXIS_NAMES if axis in axes]
     return Units(
         {ours: fields[name] for name, ours in names.items() if name in fields},
         axes.get("time"),
-        lengths[0] if lengths and same_units(lengths[0], lengths[-1]) else None,
+        lengths[0] if lengths and all(same_units(lengths[0], other) for other in lengths) else None,
     )
 
 
@@ -46,8 +46,8 @@ def _of_fields(contents: Contents, names: Collection[str]) -> dict[str, str]:
 
 def require_same_boundaries(found: Sequence[Contents]) -> None:
     """Refuse files of which one has an axis periodic, and another has walls there."""
-    for i, axis in enumerate("xy"):
-        kinds = {contents.boundaries[i]: contents for contents in reversed(found)}
+    for axis in AXIS_NAMES:
+        kinds = {contents.boundaries.get(axis): contents for contents in reversed(found)}
         if "periodic" in kinds and "wall" in kinds:
             raise Incompatible(
                 f"The boundary in {axis} is periodic in {kinds['periodic'].origin}, but a wall in "
@@ -56,8 +56,8 @@ def require_same_boundaries(found: Sequence[Contents]) -> None:
             )
 
 
-def boundary_of(training: Sequence[Contents], axis: int) -> tuple[Boundary | None, bool]:
+def boundary_of(training: Sequence[Contents], axis: str) -> tuple[Boundary | None, bool]:
     """The boundary that the files give, and whether one states it, as against having inferred it."""
-    giving = [contents for contents in training if contents.boundaries[axis]]
+    giving = [contents for contents in training if contents.boundaries.get(axis)]
     stated = [contents for contents in giving if "boundaries" not in contents.placeholders]
     return (stated or giving)[0].boundaries[axis] if giving else None, bool(stated)

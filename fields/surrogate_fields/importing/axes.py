@@ -1,191 +1,202 @@
-"""Which axis of a bare array is which, where its shape, its values and other arrays show it."""
+"""Which axis of a bare array is which, where its shape, its values and the rest of its file show it."""
 
-import math
+import re
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from surrogate_common.arrays import Array
 
 from ..errors import Ambiguous
-from ..fill_values import find_fill_value
-from ..grid import LARGEST_SIDES, SMALLEST_SIDE
-from .contents import Contents, Variable
-from .evidence import Clue, clues, third_coordinate
-from .seams import BROKEN, CONTINUOUS, SMOOTH, roughness, seam_ratio
-from .series import FEWEST_FRAMES
+from ..grid import AXIS_NAMES
+from .contents import Contents, Index, Variable
+from .doubts import Doubt, find_doubt
+from .evidence import clues, third_coordinate
+from .judging import Judge, Verdict
+from .numbering import NUMBER
+from .profiles import SampledLines, cleaned
+from .seams import CONTINUOUS, roughness
+from .series import FEWEST_FRAMES, label_of
 from .settings import ImportSettings
-from .shapes import NOT_2D, USUAL, Order, Shape, as_options, impossible, possible, small_enough
+from .shapes import (
+    MOST_GUESSED_FIELDS,
+    USUAL,
+    Order,
+    as_options,
+    grid_axes,
+    impossible,
+    large_enough,
+    other_readings,
+    possible,
+    sides,
+    small_enough,
+    with_unit_axes,
+)
 from .splits import tested_part
 
-_NOTHING = (0, ())  # left out
-_UNLIKE_SIZES = 100  # simulations of one system are seldom this many times each other's size
+MOST_STACKED = 16  # files that are looked at together
+_FRAME_WORD = re.compile(r"(frame|step|snap(shot)?|time|iter(ation)?|(?<![a-z])i?t)[-_= ]*$", re.I)
+_RUN_WORD = re.compile(r"(sim(ulation)?|run|case|sample|traj(ectory)?|member|seed)[-_= ]*$", re.I)
 
 
-def guess_axes(variable: Variable, contents: Contents, settings: ImportSettings) -> Order:
-    """The order of the axes of `variable`. Refuses one that the file and the values leave open."""
-    shape = variable.shape
-    subject = f"'{variable.name}' in {contents.origin} has shape {shape}"
-    orders = possible(shape, settings)
-    if not any(small_enough(shape, order, settings) for order in orders):
-        raise impossible(subject, shape, settings)
-    evidence = [clue for clue in clues(variable, contents, settings) if any(map(clue.fits, orders))]
-    allowed = [order for order in orders if all(clue.fits(order) for clue in evidence if clue.firm)]
-    lines = [_Lines(variable, axis) for axis in range(len(shape))]
-    # Each order is judged without what it would make test data, and must then come out as the only one.
-    parts = {order: tested_part(dict(zip(order, shape, strict=True)), settings) for order in allowed}
-    verdicts = {
-        part: _judge(allowed, shape, [along.without(*part) for along in lines], evidence, settings)
-        for part in {*parts.values(), _NOTHING}
-    }
-    confirmed = [order for order in allowed if verdicts[parts[order]][1] == [order]]
-    rivals = [order for order in verdicts[_NOTHING][1] if order in verdicts[parts[order]][1]]
-    if not confirmed or len({*confirmed, *rivals}) > 1:
-        plausible = [order for order in allowed if order in verdicts[parts[order]][0]]
-        usual = possible(shape, settings, USUAL)
-        beside = ", ".join(clue.name for clue in evidence if not all(map(clue.fits, orders)))
-        short = len(shape) < 5 and any(
-            o[-1] == "y" and o not in usual for o in possible(shape, settings, USUAL, frames=0)
+def guess_axes(
+    variable: Variable,
+    contents: Contents,
+    settings: ImportSettings,
+    family: Sequence[Contents],
+    several: bool,
+) -> Order:
+    """The order of the axes of `variable`. Refuses one that the file and the values leave open.
+
+    Args:
+        contents: what holds it.
+        family: the first files or groups that are named like that one but for a number, in order.
+        several: whether there are any others at all.
+    """
+    stored, variable = variable.shape, variable.squeezed()
+    subject = f"'{variable.name}' in {contents.origin} has shape {stored}"
+
+    def refusal(doubt: Doubt, orders: Sequence[Order]) -> Ambiguous:
+        lone_frame = several and len(variable.shape) <= len(AXIS_NAMES) and large_enough(variable.shape, 1)
+        choices = as_options(
+            [*doubt.rivals, *orders, *[AXIS_NAMES[: len(variable.shape)]] * lone_frame], stored
         )
-        raise Ambiguous(
-            f"{subject}, and its values{beside and f' and {beside}'} do not show which axis is which.",
-            f"Add {as_options(plausible if len(plausible) > 1 else usual or orders)}, or whichever order it "
-            f"has. {f'A simulation needs {FEWEST_FRAMES} frames or more. ' * short}{NOT_2D}",
-        )
-    (order,) = confirmed
+        cures = [f"Add {choices}, or whichever order it has.", doubt.cure or other_readings(stored, settings)]
+        if lone_frame and contents.path.suffix.lower() == ".npy" and len(family) == 1:
+            cures.append(f"If it is a mask or another fixed input, add --constant {contents.path.stem}.")
+        return Ambiguous(f"{subject}, and {doubt.reason}.", " ".join(filter(None, cures)))
+
+    stack = _stacked(variable, family) if len(family) >= FEWEST_FRAMES else None
+    follows = stack is not None and _follows_on(stack)
+    if stack and follows:
+        found = _as_frames(stack, contents, settings, _named_as(family))
+        if len(found) > 1:
+            reason = "its values do not show whether the files are frames or simulations"
+            raise refusal(Doubt(reason), [order[1:] for order in found])
+        if found:
+            return with_unit_axes(found[0][1:], stored)
+
+    orders = possible(variable.shape, settings)
+    if not any(small_enough(sides(variable.shape, order), settings.thin_space) for order in orders):
+        raise impossible(subject, stored, settings)
+    trial = _Trial(variable, contents, settings, orders, sweep_unlikely=len(family) >= FEWEST_FRAMES)
+    if not (order := trial.winner):
+        beside = ", ".join(clue.name for clue in trial.clues if not all(map(clue.fits, orders)))
+        reason = f"its values{beside and f' and {beside}'} do not show which axis is which"
+        plausible, usual = trial.plausible, [order for order in orders if order in USUAL]
+        # The values can mislead, so the customary order for each number of grid axes is offered too.
+        customary = [o for o in usual if o[: o.index("x")] in (("time",), ("sim", "time"))]
+        listed = [*plausible, *(customary if len(plausible) > 1 else usual or orders)]
+        few = variable.shape[0] <= MOST_GUESSED_FIELDS
+        listed += [("field", *o[1:]) for o in listed if few and o[0] == "sim" and "field" not in o]
+        raise refusal(Doubt(reason), listed)
     if name := third_coordinate(variable, contents, order):
-        raise Ambiguous(
-            f"{subject}, and '{name}' beside it suggests a 3D grid.",
-            f"If '{name}' is no coordinate, add {as_options([order])}. {NOT_2D}",
-        )
-    if order[0] == "sim" and "field" not in order and _are_unlike(lines[0].without(*_NOTHING)):
-        raise Ambiguous(
-            f"{subject}, and the entries of its first axis differ in size as fields do.",
-            f"Add {as_options([('field', *order[1:]), order])}.",
-        )
-    return order
+        raise refusal(Doubt(f"'{name}' beside it suggests a 3D grid"), [order])
+    if not settings.sides and (
+        doubt := find_doubt(trial.judge_of(order), trial.whole, order, trial.allowed, several)
+    ):
+        raise refusal(doubt, [order])
+    return with_unit_axes(order, stored)
 
 
-class _Lines:
-    """Some hundreds of lines along an axis; of a long axis, only both ends."""
+class _Trial:
+    """Each order is judged without what it would make test data, and must then come out as the only one."""
 
-    def __init__(self, variable: Variable, axis: int) -> None:
-        outer = len(variable.shape) - 2  # few places along these: each is another seek
-        counts = [24 if outer == 1 else 5] * outer + [24, 24]
-        strides = [-(-length // count) for length, count in zip(variable.shape, counts, strict=True)]
-        index = [slice(stride // 2, None, stride) for stride in strides]
-        parts = [np.s_[:128], np.s_[-128:]] if variable.shape[axis] > LARGEST_SIDES[2] + 1 else [np.s_[:]]
-        self.axis = axis
-        self.values = np.concatenate(
-            [variable.read((*index[:axis], p, *index[axis + 1 :])) for p in parts], axis
-        )
-        self.places = [np.arange(length)[part] for length, part in zip(variable.shape, index, strict=True)]
-        self.places[axis] = np.concatenate([np.arange(variable.shape[axis])[part] for part in parts])
+    def __init__(
+        self,
+        variable: Variable,
+        contents: Contents,
+        settings: ImportSettings,
+        orders: Sequence[Order],
+        sweep_unlikely: bool,
+    ) -> None:
+        self.clues = [clue for clue in clues(variable, contents, settings) if any(map(clue.fits, orders))]
+        self.allowed = [
+            order for order in orders if all(clue.fits(order) for clue in self.clues if clue.firm)
+        ]
+        lines = [SampledLines(variable, axis) for axis in range(len(variable.shape))]
+        whole: tuple[int, tuple[int, ...]] = (0, ())
+        self._parts = {
+            o: tested_part(dict(zip(o, variable.shape, strict=True)), settings) for o in self.allowed
+        }
+        self._judges: dict[tuple[int, tuple[int, ...]], Judge] = {}
+        for axis, places in {*self._parts.values(), whole}:
+            kept = [range(length) for length in variable.shape]
+            kept[axis] = max((range(a + 1, b) for a, b in pairwise((-1, *places, len(kept[axis])))), key=len)
+            profiles = [along.without(axis, places) for along in lines]
+            self._judges[axis, places] = Judge(
+                variable, profiles, kept, self.clues, settings.thin_space, sweep_unlikely
+            )
+        verdicts: dict[object, Verdict] = {part: j.verdict(self.allowed) for part, j in self._judges.items()}
+        self.whole = self._judges[whole]
+        own = {order: verdicts[part] for order, part in self._parts.items()}
+        confirmed = [order for order in self.allowed if own[order].favoured == [order]]
+        rivals = [order for order in verdicts[whole].favoured if order in own[order].favoured]
+        self.winner = confirmed[0] if confirmed and len({*confirmed, *rivals}) == 1 else None
+        self.plausible = [order for order in self.allowed if order in own[order].plausible]
 
-    def without(self, axis: int, places: Sequence[int]) -> Array:
-        """The lines as (position, line), leaving out these places along an axis."""
-        kept = ~np.isin(self.places[axis], places)
-        kept[0] = True
-        values = np.moveaxis(self.values.compress(kept, axis), self.axis, 0)
-        lines = values.reshape(len(values), -1).astype(np.float64)
-        # Missing data, or a value that blew up, would drown the rest. It is refused later, with its place.
-        while fill := find_fill_value(lines[:, None]):
-            lines[lines == lines[:, None][fill]] = np.nan
-        if not (finite := np.isfinite(lines)).all():
-            lines[~finite] = np.median(lines[finite]) if finite.any() else 0
-        if np.ptp(lines) < 1e-4 * np.abs(lines).max():  # beside an offset, variation would look like rounding
-            lines -= np.median(lines)
-        outlier = 10 * np.quantile(np.abs(lines), 0.99) or np.inf
-        clipped: Array = lines.clip(-outlier, outlier)
-        return clipped
-
-
-def _judge(
-    orders: list[Order], shape: Shape, lines: list[Array], evidence: list[Clue], settings: ImportSettings
-) -> tuple[list[Order], list[Order]]:
-    """The orders that the values allow, and those that something speaks for."""
-    rough = [roughness(along) for along in lines]
-    usual = [order for order in orders if " ".join(order) in USUAL]
-
-    def faults(order: Order) -> int:
-        return sum(_fault(axis, value) for axis, value in zip(order, rough, strict=True))
-
-    if not any(value < CONTINUOUS for value in rough):
-        plausible = usual  # noise: only the shape can speak
-    elif not (plausible := _distinct([order for order in orders if not faults(order)])):
-        # Neighbouring simulations of a sweep are alike too, but less so than the slices of a volume.
-        sweep = 0.1 < rough[0] < CONTINUOUS and not _is_volume(shape[1:], lines[1:])
-        plausible = [order for order in usual if sweep and faults(order) == 1 and order[0] == "sim"]
-    if len(plausible) < 2:
-        return plausible, plausible
-    favoured = _favoured(plausible, shape, lines, settings)
-    for clue in evidence:
-        if len(fitting := list(filter(clue.fits, plausible))) == 1:
-            favoured = list(dict.fromkeys(favoured + fitting))
-    return plausible, favoured
+    def judge_of(self, order: Order) -> Judge:
+        return self._judges[self._parts[order]]
 
 
-def _distinct(orders: list[Order]) -> list[Order]:
-    """Simulations and fields look alike, so of orders that differ only in those, keep the first."""
-    first: dict[tuple[int, int], Order] = {}
-    for order in orders:
-        first.setdefault((order.index("time"), order.index("x")), order)
-    return list(first.values())
+def _stacked(variable: Variable, family: Sequence[Contents]) -> Variable | None:
+    """The same array in the first few of a family of files, along a new first axis, if all are alike."""
+    members = [v.squeezed() for c in family for v in c.variables if v.name == variable.name]
+    if len(members) < FEWEST_FRAMES or any(v.shape != variable.shape for v in members):
+        return None
+
+    def read(index: Index) -> Array:
+        return np.stack([member.read(index[1:]) for member in members[index[0]]])
+
+    named = variable.named_axes and ("", *variable.named_axes)
+    return replace(variable, shape=(len(members), *variable.shape), read=read, named_axes=named)
 
 
-def _fault(axis: str, rough: float) -> bool:
-    if axis == "time":
-        return not rough < CONTINUOUS
-    return rough >= CONTINUOUS if axis in "xy" else rough < (CONTINUOUS if axis == "sim" else 0.3)
+def _follows_on(stack: Variable) -> bool:
+    """Whether each file is like the one before, as frames are, and the simulations of a sweep."""
+    side = round(4096 ** (1 / (len(stack.shape) - 1)))
+    values = stack.read((slice(12), *(slice(None, None, -(-length // side)) for length in stack.shape[1:])))
+    return not roughness(cleaned(values)) >= CONTINUOUS
 
 
-def _seam(along: Array) -> float:
-    return seam_ratio(along[:, None]) if len(along) >= SMALLEST_SIDE else math.inf
+def _named_as(family: Sequence[Contents]) -> str | None:
+    """What the files' names, or a time that each states, say that their numbers count: "time" or "sim"."""
+    first = family[0]
+    *before, _, _ = ["", "", *NUMBER.split(first.aliases[0] if first.aliases else label_of(first))]
+    if _RUN_WORD.search("".join(before)):
+        return "sim"
+    times = {float(c.times.flat[0]) for c in family if c.times is not None and c.times.size == 1}
+    return "time" if len(times) == len(family) or _FRAME_WORD.search("".join(before)) else None
 
 
-def _log_step(along: Array) -> float:
-    return float(np.log(np.mean(np.diff(along, axis=0) ** 2) + 1e-300)) if len(along) > 1 else 0
-
-
-def _is_volume(shape: Shape, lines: list[Array]) -> bool:
-    """Three axes that all wrap around, or are all equally rough, leave none for time."""
-    long = [along for length, along in zip(shape, lines, strict=True) if length >= SMALLEST_SIDE]
-    return len(long) == 3 and (
-        all(_seam(along) <= SMOOTH for along in long) or bool(np.ptp(list(map(_log_step, long))) < 0.7)
-    )
-
-
-def _are_unlike(lines: Array) -> bool:
-    """Whether a few entries look like different quantities, such as a velocity and a pressure."""
-    sizes = [size for size in np.quantile(np.abs(lines[:3]), 0.9, axis=1) if size]
-    return len(lines) <= 5 and bool(sizes) and bool(max(sizes) > _UNLIKE_SIZES * min(sizes))
-
-
-def _favoured(orders: list[Order], shape: Shape, lines: list[Array], settings: ImportSettings) -> list[Order]:
-    """The orders that some sign speaks for. Two of them means that the signs disagree."""
-    steps, seams = list(map(_log_step, lines)), list(map(_seam, lines))
-    places = [(order.index("x"), order.index("y"), order.index("time")) for order in orders]
-    unlike = [abs(steps[x] - steps[y]) for x, y, _ in places]
-    customary = [time < x for x, _, time in places]
-    # x and y are more alike than either is to time. The custom, time before space, needs less to show for it.
-    margins = [
-        (0.25 if gap < 0.5 else 1.25) if usual else 1.5 for usual, gap in zip(customary, unlike, strict=True)
+def _as_frames(
+    stack: Variable, contents: Contents, settings: ImportSettings, named: str | None
+) -> list[Order]:
+    """The order of a stack of files that are frames, none if they are not, or several if that is open."""
+    orders = [
+        o for o in possible(stack.shape, settings) if o[0] == "sim" or (o[0] == "time" and "sim" not in o)
     ]
-
-    def alone(sign: list[bool]) -> list[int]:
-        return [sign.index(True)] if sum(sign) == 1 else []
-
-    wraps = alone([max(seams[x], seams[y]) <= SMOOTH and seams[time] >= BROKEN for x, y, time in places])
-    square = alone([shape[x] == shape[y] for x, y, _ in places])
-    fits = alone([small_enough(shape, order, settings) for order in orders])
-    alike = alone([gap + margin < max(unlike) for gap, margin in zip(unlike, margins, strict=True)])
-    if wraps:  # a flow that repeats in time wraps around too
-        chosen = wraps + [i for i in square if customary[i] and not customary[wraps[0]]]
-    elif square or fits:
-        chosen = square + fits + alike
-        if not customary[chosen[0]] and unlike[chosen[0]] > min(unlike) + 0.7:  # as many frames as points?
-            chosen.append(int(np.argmin(unlike)))
-    else:  # what is carried along x changes as fast in time as in x, so roughness alone cannot put time last
-        chosen = [i for i in alike if customary[i]]
-    if chosen and seams[places[chosen[0]][2]] <= SMOOTH:  # time seldom wraps around where space does not
-        chosen += [i for i, (_, _, time) in enumerate(places) if seams[time] >= BROKEN]
-    return [orders[i] for i in sorted(set(chosen))]
+    if contents.times is not None and contents.times.size not in (1, *stack.shape[1:]):
+        named = "time"  # they can only be the files' times
+        contents = replace(contents, times=None)
+    # Arrays with as many axes as this one are other fields, and show nothing.
+    smaller = tuple(v for v in contents.variables if len(v.squeezed().shape) < len(stack.shape) - 1)
+    trial = _Trial(
+        stack, replace(contents, variables=smaller), settings, orders, sweep_unlikely=named == "time"
+    )
+    frames = [order for order in trial.plausible if order[0] == "time"]
+    if not frames or (trial.winner and trial.winner[0] == "sim" and named != "time"):
+        return []
+    if trial.winner in frames and named != "sim":
+        return [order for order in frames if order == trial.winner]
+    if not trial.winner and named == "sim":
+        return []
+    if not trial.winner and named == "time" and len(frames) == 1:
+        return frames
+    runs = [
+        order
+        for order in trial.allowed
+        if order[:2] == ("sim", "time") and len(grid_axes(order)) < len(grid_axes(frames[0]))
+    ]
+    return list(dict.fromkeys([*frames, *runs, *trial.plausible]))

@@ -3,18 +3,15 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
 from surrogate_common.errors import InvalidOption
 
-from ..dataset.simulation import WHOLE
-from ..errors import Ambiguous, Incompatible, InvalidData
-from ..grid import LARGEST_SIDES, SMALLEST_SIDE, Boundary, describe_shape
+from ..errors import Incompatible, InvalidData
+from ..grid import AXIS_NAMES, Boundary, describe_shape
 from .contents import Contents
 from .readers.mesh import require_few_points
-from .seams import CONTINUOUS, roughness
 from .series import FEWEST_FRAMES, Series
 from .settings import ImportSettings
-from .shapes import wrong_grid
+from .shapes import large_enough, small_enough, wrong_grid
 
 
 def require_alike(
@@ -22,8 +19,8 @@ def require_alike(
 ) -> None:
     """Refuse a grid past the limits, and any of `found` without the grid and named fields of `first`."""
     thin = settings.thin_space
-    if not all((SMALLEST_SIDE - 1) * thin < side <= LARGEST_SIDES[2] * thin + 1 for side in first.grid):
-        raise wrong_grid(f"The grid of {first.origin}", first.grid, settings)
+    if not (first.grid and large_enough(first.grid, thin) and small_enough(first.grid, thin)):
+        raise wrong_grid(f"The grid of {first.origin}", first.grid or (1,), settings)
     require_few_points(first.path, math.prod(first.grid))
 
     def summary(contents: Contents) -> str:
@@ -41,7 +38,7 @@ def require_alike(
 
 def require_even_thinning(sides: Sequence[int], boundaries: Sequence[Boundary], thin: int) -> None:
     """Refuse to thin a periodic side by a number that does not divide it."""
-    for axis, side, kind in zip("xy", sides, boundaries, strict=True):
+    for axis, side, kind in zip(AXIS_NAMES, sides, boundaries, strict=False):
         if kind == "periodic" and side % thin:
             raise InvalidOption(
                 f"--thin-space {thin} would leave an uneven gap at the seam of {axis}, which is "
@@ -65,12 +62,3 @@ def require_enough_frames(series: Sequence[Series], settings: ImportSettings) ->
         else:
             cure += ", and check --axes." if settings.axes else "."
         raise InvalidData(f"There are too few frames in {one.origin}: {count}.", cure)
-
-
-def require_sequence(one: Series, names: Sequence[str]) -> None:
-    """2D arrays were taken for frames, but each could be a whole 1D or flattened simulation."""
-    if roughness(one[:12].read(names, WHOLE, np.float64)) >= CONTINUOUS:
-        raise Ambiguous(
-            f"The 2D arrays in {one.origin} do not follow on from each other as frames do.",
-            "Add --axes x,y if they are frames, or --grid-shape if each is a simulation on a flattened grid.",
-        )

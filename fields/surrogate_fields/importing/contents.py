@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from itertools import product
+from itertools import compress, product, zip_longest
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,7 +15,7 @@ from surrogate_common.arrays import Array
 from surrogate_common.errors import SurrogateError, Unreadable, Unsupported
 
 from ..errors import Incompatible
-from ..grid import Boundary
+from ..grid import AXIS_NAMES, Boundary
 from ..problem import Statable
 
 Index: TypeAlias = tuple[slice, ...]  # one slice for each axis, so that no axis is dropped
@@ -32,8 +32,9 @@ class Variable:
         read: takes a slice for each axis.
         axes: their names, from `settings.AXES`, where the file says or once they are decided.
         labels: the names along the field axis.
-        normal: the last label is a vector's component out of the plane.
+        normals: how many of the last labels are a vector's components that point out of the grid.
         file: where it is stored, if it was joined to the arrays of another file.
+        named_axes: where the file names only some axes, those names, with "" for the others.
     """
 
     name: str
@@ -43,8 +44,9 @@ class Variable:
     axes: tuple[str, ...] | None = None
     labels: tuple[str, ...] = ()
     units: str | None = None
-    normal: bool = False
+    normals: int = 0
     file: Path | None = None
+    named_axes: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:
@@ -62,6 +64,25 @@ class Variable:
     def transposed(self) -> "Variable":
         """With its axes reversed, for an array that is stored in Fortran's order."""
         return replace(self, shape=self.shape[::-1], read=lambda index: self.read(index[::-1]).T)
+
+    def squeezed(self, keep: tuple[str, ...] = ()) -> "Variable":
+        """Without its axes of length 1, other than those named in `keep`."""
+        kept = [length > 1 or axis in keep for length, axis in zip_longest(self.shape, self.axes or ())]
+        if all(kept):
+            return self
+
+        def read(index: Index) -> Array:
+            parts = iter(index)
+            values = self.read(tuple(next(parts) if is_kept else slice(1) for is_kept in kept))
+            return values.reshape(tuple(compress(values.shape, kept)))
+
+        shape, named = tuple(compress(self.shape, kept)), tuple(compress(self.named_axes, kept))
+        axes = self.axes and tuple(compress(self.axes, kept))
+        return replace(self, shape=shape, read=read, axes=axes, named_axes=named)
+
+    def guarded(self, path: Path) -> "Variable":
+        """Whatever fails as it is read is reported as damage to the file at `path`."""
+        return replace(self, read=decoding(path)(self.read))
 
     def merged(self, start: int, stop: int) -> "Variable":
         """With axes `start` to `stop`, such as a tensor's components, as one. None become one of length 1."""
@@ -85,16 +106,16 @@ class Contents:
     part: str = ""  # where in the file
     times: Array | None = None  # (time,) or (sim, time)
     coordinates: Mapping[str, Array] = field(default_factory=dict)  # by axis
-    boundaries: tuple[Boundary | None, Boundary | None] = (None, None)
+    boundaries: Mapping[str, Boundary | None] = field(default_factory=dict)  # by axis
     parameters: Mapping[str, Array] = field(default_factory=dict)  # declared as such: one value, or (sim,)
     scalars: Mapping[str, Array] = field(default_factory=dict)  # other numbers, which --scalar may choose
     split: str | None = None
     column_major: bool = False  # a flattened grid runs along x first
-    y_first: bool = False  # the file's coordinates show that y comes before x
+    grid_order: tuple[str, ...] = AXIS_NAMES  # in which the grid's axes are stored, as the file shows
     exact: bool = False  # the layout says which fields are constant, and repeats no end point
     linked: tuple[Path, ...] = ()  # other files that hold the values
     aliases: tuple[str, ...] = ()  # what the file calls this part, where `part` shortens it
-    units: Mapping[str, str | None] = field(default_factory=dict)  # of time, x, y, and of numbers by name
+    units: Mapping[str, str | None] = field(default_factory=dict)  # of axes and of numbers, by name
     epoch: float = 0.0  # what `times` count from, in their own units
     placeholders: tuple[Statable, ...] = ()  # given above, but as a default or a guess
     unread: tuple[str, ...] = ()  # data that the reader cannot offer
@@ -115,7 +136,7 @@ class Contents:
                     f"{self.origin} has more than {MOST_FIELDS} fields, which is the limit.",
                     "Choose some with --field."
                     if count <= MOST_FIELDS
-                    else f"Check --axes, or save fewer in '{variable.name}'. Of a 3D grid, save a 2D slice.",
+                    else f"Check --axes, or save fewer in '{variable.name}'.",
                 )
             numbered = [f"{variable.name}{i}" for i in range(count)] if count > 1 else [variable.name]
             for place, name in enumerate(variable.labels if len(set(variable.labels)) == count else numbered):
@@ -132,10 +153,10 @@ class Contents:
             )
         return max(lengths, default=1)
 
-    @property
+    @cached_property
     def grid(self) -> tuple[int, ...]:
-        """The points along each axis of the grid, as stored."""
-        return tuple(map(self.extent, "xy"))
+        """The points along each axis of the grid, as stored. An axis with one point does not count."""
+        return tuple(side for side in map(self.extent, AXIS_NAMES) if side > 1)
 
 
 @contextmanager
@@ -185,9 +206,11 @@ def units_in(attributes: Mapping[Any, Any]) -> str | None:
     return None
 
 
-def component_labels(name: str, rank: int) -> tuple[str, ...]:
-    """A scalar's name, or those of a vector's or tensor's components: `w_x`, `w_y`, or `s_xx`, `s_xy`, ..."""
-    return tuple(f"{name}_{''.join(axes)}" if rank else name for axes in product("xy", repeat=rank))
+def component_labels(name: str, rank: int, count: int) -> tuple[str, ...]:
+    """A scalar's name, or the components' (`w_x`, `s_xy`) of a vector or tensor in `count` directions."""
+    return tuple(
+        f"{name}_{''.join(axes)}" if rank else name for axes in product(AXIS_NAMES[:count], repeat=rank)
+    )
 
 
 def pickle_refusal(path: Path) -> Unsupported:

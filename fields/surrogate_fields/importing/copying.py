@@ -10,6 +10,7 @@ from surrogate_common.arrays import Array
 
 from ..dataset.simulation_writer import Trajectory, write_simulation
 from ..dataset.summary import Summary, block_frames
+from ..grid import AXIS_NAMES
 from .plan import ImportPlan
 from .series import Series
 from .values import FrameBlock
@@ -27,7 +28,7 @@ def copy_series(plan: ImportPlan, series: Series, path: Path, stop: Event) -> Su
     parameters = np.array([series.parameters[name] for name in problem.parameters], np.float32)
     summary = Summary(constants, parameters)
     # Where time is stored innermost, every block costs a pass over the whole simulation.
-    innermost = "time" in plan.axes and plan.axes.index("time") > plan.axes.index("x")
+    innermost = "time" in plan.axes and bool(set(plan.axes[: plan.axes.index("time")]) & set(AXIS_NAMES))
     step = block_frames(problem) * (16 if innermost else 1)
 
     def blocks() -> Iterator[Array]:
@@ -48,7 +49,9 @@ def _check(plan: ImportPlan, block: FrameBlock, constants: Array) -> None:
     block.require_no_missing(plan.ranges)
     held = block.values[:, len(plan.fields) :]
     if (held != constants).any():
-        rounding = np.spacing(np.abs(constants).max(axis=(1, 2), keepdims=True))  # may fall either way
+        rounding = np.spacing(
+            np.abs(constants).max(axis=plan.problem.domain.axes, keepdims=True)
+        )  # either way
         block.refuse_any(
             np.abs(held - constants) > rounding,
             len(plan.fields),

@@ -4,16 +4,18 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 
+from ..grid import AXIS_NAMES
 from .contents import Contents, Variable
 from .settings import ImportSettings
-from .shapes import Order
+from .shapes import Order, grid_axes, sides
 
 _TIME = re.compile(r"(.*[/_])?(time.*|t_.*|(steps?|frames?|dates?|days?|hours?))", re.I)
-_SPACE = re.compile(r"(.*/)?([xy](_.*|[cfgmuv12])?|grid_?[xy]|lat(itude)?s?|lon(gitude)?s?)", re.I)
+_SPACE = re.compile(r"(.*/)?(x(_.*|[cfgmuv12])?|grid_?x|lon(gitude)?s?)", re.I)
+_SECOND_AXIS = re.compile(r"(.*/)?(y(_.*|[cfgmuv12])?|grid_?y|lat(itude)?s?)", re.I)
 _THIRD_AXIS = re.compile(r"(.*/)?z(s|z|c|[-_]?(coord(inate)?s?|grid))?", re.I)
 _MASK = re.compile("mask|obstacle|solid|land|geometry|sdf", re.I)
 _MOST_MASK_LEVELS = 8
@@ -26,25 +28,54 @@ class Clue:
     name: str
     fits: Callable[[Order], bool]
     firm: bool  # it can mean nothing else, so it outweighs the field's values
+    of_time: bool = False  # it says which axis is time
 
 
 def clues(variable: Variable, contents: Contents, settings: ImportSettings) -> list[Clue]:
     """What each of the other arrays in `contents` shows about the axes of `variable`."""
 
-    def along(axes: tuple[str, ...], lengths: tuple[int, ...]) -> Callable[[Order], bool]:
-        return lambda order: any(variable.shape[order.index(axis)] in lengths for axis in axes)
+    def in_time(length: int) -> Callable[[Order], bool]:
+        return lambda order: variable.shape[order.index("time")] == length
+
+    def in_space(*lengths: int, least_axes: int = 1) -> Callable[[Order], bool]:
+        """Each length is that of another of the grid's axes, in points or in the edges of cells."""
+        return lambda order: (
+            len(grid := sides(variable.shape, order)) >= least_axes
+            and any(
+                all(n - side in (0, 1) for n, side in zip(lengths, chosen, strict=True))
+                for chosen in permutations(grid, len(lengths))
+            )
+        )
 
     found = []
+    if any(variable.named_axes):
+        found.append(
+            Clue(
+                "its dimensions' names",
+                partial(_has_names, variable.named_axes),
+                True,
+                "time" in variable.named_axes,
+            )
+        )
     if contents.times is not None:
-        found.append(Clue("the times", along(("time",), contents.times.shape[-1:]), True))
-    for axis, points in contents.coordinates.items():
-        found.append(Clue(f"the coordinate {axis}", along(("x", "y"), (len(points), len(points) - 1)), True))
-    if len(sides := sorted(map(len, contents.coordinates.values()))) == 2:
-        found.append(Clue("the coordinates", partial(_lies_on_grid, tuple(sides), variable), True))
+        found.append(Clue("the times", in_time(contents.times.shape[-1]), True, of_time=True))
+    coordinates = {axis: len(points) for axis, points in contents.coordinates.items() if len(points) > 1}
+    for axis, length in coordinates.items():
+        found.append(
+            Clue(f"the coordinate {axis}", in_space(length, least_axes=1 + (axis == "y")), axis != "z")
+        )
+    if len(coordinates) > 1:
+        found.append(Clue("the coordinates", in_space(*coordinates.values()), True))
+    if coordinates:
+        lengths = {length - edge for length in coordinates.values() for edge in (0, 1)}
+        found.append(
+            Clue("the lack of other coordinates", lambda o: set(sides(variable.shape, o)) <= lengths, False)
+        )
     for name, values in contents.scalars.items():
-        if values.size > 1 and (_TIME.fullmatch(name) or _SPACE.fullmatch(name)):
-            axes = ("time",) if _TIME.fullmatch(name) else ("x", "y")
-            found.append(Clue(f"'{name}'", along(axes, (values.size,)), False))
+        if values.size > 1 and _TIME.fullmatch(name):
+            found.append(Clue(f"'{name}'", in_time(values.size), False, of_time=True))
+        elif values.size > 1 and ((second := _SECOND_AXIS.fullmatch(name)) or _SPACE.fullmatch(name)):
+            found.append(Clue(f"'{name}'", in_space(values.size, least_axes=2 if second else 1), False))
     for other in contents.variables:
         shape = tuple(length for length in other.shape if length > 1)
         if 1 < len(shape) < sum(length > 1 for length in variable.shape) and other.dtype.kind in "biuf":
@@ -55,18 +86,25 @@ def clues(variable: Variable, contents: Contents, settings: ImportSettings) -> l
 
 def third_coordinate(variable: Variable, contents: Contents, order: Order) -> str | None:
     """The name of a coordinate z that runs along an axis which `order` does not take for space."""
-    lengths = {n for axis, n in zip(order, variable.shape, strict=True) if axis not in ("x", "y") and n > 1}
-    if contents.times is not None and len(order) == 3:
-        return None  # the times account for the only other axis
+    lengths = {n for axis, n in zip(order, variable.shape, strict=True) if axis not in AXIS_NAMES and n > 1}
+    if "z" in order or (contents.times is not None and len(order) == len(grid_axes(order)) + 1):
+        return None  # the grid or the times account for it
     named = (name for name, values in contents.scalars.items() if values.size in lengths)
     return next(filter(_THIRD_AXIS.fullmatch, named), None)
+
+
+def _has_names(names: tuple[str, ...], order: Order) -> bool:
+    """Which of the grid's axes is which is settled later."""
+    return all(
+        name in ("", axis) or {name, axis} <= set(AXIS_NAMES) for name, axis in zip(names, order, strict=True)
+    )
 
 
 def _lies_on_grid(shape: tuple[int, ...], variable: Variable, order: Order) -> bool:
     """Whether this is the field's shape without time, and perhaps without its simulations or fields."""
     lengths = {axis: n for axis, n in zip(order, variable.shape, strict=True) if axis != "time" and n > 1}
-    return shape == (lengths.get("y"), lengths.get("x")) or any(
-        shape == tuple(lengths[axis] for axis in axes) and {"x", "y"} <= set(axes)
+    return shape == sides(variable.shape, order)[::-1] or any(
+        shape == tuple(lengths[axis] for axis in axes) and set(order) & set(AXIS_NAMES) <= set(axes)
         for axes in combinations(lengths, len(shape))
     )
 

@@ -4,9 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from surrogate_common.checksums import combined
-from surrogate_common.errors import BadInput
+from surrogate_common.errors import BadInput, Unsupported
 
 from ..dataset.folder import IN_PLACE, OOD_PREFIX, Manifest, split_files
+from ..grid import AXIS_NAMES
 from .numbering import SPLITS
 from .plan import make_plan
 from .settings import ImportSettings
@@ -22,6 +23,11 @@ def describe_in_place(folder: Path) -> Manifest:
         raise type(error)(
             error.cause, f"{error.cure} `surrogate import {folder}` has the options for reading it."
         ) from error
+    if len(set(plan.axes) & set(AXIS_NAMES)) != len(plan.problem.grid):
+        raise Unsupported(
+            f"The grid in {folder} is one cell thick along an axis, so it cannot be used in place.",
+            f"Run `surrogate import {folder}`, which leaves that axis out.",
+        )
     # Version 0.1 knew such a folder by these. `Dataset.checksum` reads the contents, when it is asked.
     checksums = {
         split: combined(f"{path.name} {path.stat().st_size} {path.stat().st_mtime_ns}" for path in found)

@@ -53,11 +53,12 @@ def name_fields(
 
 
 def normal_components(contents: Contents, settings: ImportSettings) -> list[str]:
-    """The vectors' components out of the plane, other than those asked for or given a name."""
+    """The vectors' components that point out of the grid, other than those asked for or given a name."""
     if len(settings.names) == len(contents.channels):
         return []
     asked = settings.field + settings.constant
-    return [v.labels[-1] for v in contents.variables if v.normal and v.labels[-1] not in asked]
+    normals = (label for v in contents.variables if v.normals for label in v.labels[-v.normals :])
+    return [label for label in normals if label not in asked]
 
 
 def storable(name: str) -> str:

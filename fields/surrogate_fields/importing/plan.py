@@ -10,12 +10,12 @@ from surrogate_common.arrays import Array
 from surrogate_common.events import Reporter, silent
 
 from ..dataset.folder import OOD_PREFIX
-from ..grid import Boundary
+from ..grid import AXIS_NAMES, Boundary
 from ..problem import Problem, Statable
 from .agreement import boundary_of, require_same_boundaries, require_same_units, units_of
 from .arranging import Arranger
-from .checks import require_alike, require_enough_frames, require_even_thinning, require_sequence
-from .contents import Contents, loaded
+from .checks import require_alike, require_enough_frames, require_even_thinning
+from .contents import Contents, Index, loaded
 from .finding import default_name, find_contents
 from .joining import join_arrays
 from .naming import name_fields, normal_components
@@ -24,7 +24,7 @@ from .precision import require_field_precision
 from .sampling import SampledFrames
 from .seams import judge_seam
 from .series import Series, gather
-from .settings import ImportSettings
+from .settings import ImportSettings, for_each_axis
 from .splits import divide, named_splits
 from .steps import ChosenStep, choose_step
 
@@ -49,7 +49,7 @@ class ImportPlan:
     splits: dict[str, list[Series]]
     fields: dict[str, str]
     constants: dict[str, str]
-    region: tuple[slice, slice]
+    region: Index
     axes: tuple[str, ...]
     reasons: dict[str, str]
     left_out: tuple[str, ...]
@@ -75,7 +75,7 @@ def make_plan(paths: Sequence[Path], settings: ImportSettings, report: Reporter 
     """Decide how to import the files. All are checked, but only training data decides the problem."""
     loaded.cache_clear()  # a file may have changed since it was last loaded
     found = _with_ood_sets(paths, settings, report)
-    arrange = Arranger(settings, several=len(found) > 1)
+    arrange = Arranger(settings, found)
     found, series = _simulations(found, arrange, settings)
     series, matching = with_parameters(series, settings)
     splits, how = divide(series, settings.shares, lambda pool: bool(varying(pool)))
@@ -89,29 +89,31 @@ def make_plan(paths: Sequence[Path], settings: ImportSettings, report: Reporter 
     time = choose_step(
         series, training, "time", settings.time_step and settings.time_step * settings.thin_time
     )
-    given = settings.steps or (None, None)
-    dx, dy = (choose_step(series, training, axis, step) for axis, step in zip("xy", given, strict=True))
+    names = AXIS_NAMES[: len(first.grid)]
+    spacings = zip(names, for_each_axis("--spacing", settings.steps, first.grid), strict=True)
+    steps = [choose_step(series, training, axis, given) for axis, given in spacings]
 
     sample = ranges = None
     # A folder that is used in place is planned each time it is opened, so read none of it needlessly.
     narrow = all(np.can_cast(first.channels[name][0].dtype, np.float32) for name in fields | constants)
-    if not (first.exact and all(first.boundaries) and narrow):
+    if not (first.exact and all(map(first.boundaries.get, names)) and narrow):
         fields, constants, sample, ranges = _sampled(training, fields, constants, settings)
-    x, y = (_choose_boundary(parts, axis, sample, settings) for axis in range(2))
-    require_even_thinning((x.points, y.points), (x.kind, y.kind), thin)
+    kinds = zip(names, for_each_axis("--boundary", settings.boundaries, first.grid), strict=True)
+    ends = [_choose_boundary(parts, axis, sample, given) for axis, given in kinds]
+    require_even_thinning([end.points for end in ends], [end.kind for end in ends], thin)
 
     units = units_of(parts, fields | constants)
     stated: dict[Statable, bool] = {
         "frame_time": time.stated,
-        "spacing": dx.stated and dy.stated,
-        "boundaries": x.stated and y.stated,
+        "spacing": all(step.stated for step in steps),
+        "boundaries": all(end.stated for end in ends),
     }
     problem = Problem(
         name=default_name(paths),
         fields=tuple(fields.values()),
-        grid=(len(range(0, x.points, thin)), len(range(0, y.points, thin))),
-        boundaries=(x.kind, y.kind),
-        spacing=((dx.size or 1.0) * thin, (dy.size or 1.0) * thin),
+        grid=tuple(len(range(0, end.points, thin)) for end in ends),
+        boundaries=tuple(end.kind for end in ends),
+        spacing=tuple((step.size or 1.0) * thin for step in steps),
         frame_time=time.size or float(settings.thin_time),
         constants=tuple(constants.values()),
         parameters=input_parameters(series, training),
@@ -119,18 +121,16 @@ def make_plan(paths: Sequence[Path], settings: ImportSettings, report: Reporter 
         units=replace(
             units,
             time=units.time if time.in_file_units else None,
-            length=units.length if dx.in_file_units and dy.in_file_units else None,
+            length=units.length if all(step.in_file_units for step in steps) else None,
         ),
         stated=tuple(name for name, known in stated.items() if known),
     )
-    axes = first.channels[next(iter(fields))][0].axes or ()
-    inferred = "from the shape and the values" if len(axes) in arrange.guessed else "from the file"
+    axes, source = arrange.readings[first.channels[next(iter(fields))][0].name]
     reasons = {
-        "axes": "as given" if axes == settings.axis_order else inferred,
+        "axes": source,
         "time": _because([time], settings.time_step, "--time-step"),
-        "spacing": _because([dx, dy], settings.spacing, "--spacing"),
-        "x": x.reason,
-        "y": y.reason,
+        "spacing": _because(steps, settings.spacing, "--spacing"),
+        **{axis: end.reason for axis, end in zip(names, ends, strict=True)},
         "split": how,
         "table": matching,
     }
@@ -142,7 +142,7 @@ def make_plan(paths: Sequence[Path], settings: ImportSettings, report: Reporter 
         splits,
         fields,
         constants,
-        (slice(0, x.points, thin), slice(0, y.points, thin)),
+        tuple(slice(0, end.points, thin) for end in ends),
         axes,
         reasons,
         tuple(arrange.left_out),
@@ -166,19 +166,21 @@ def _simulations(
         require_same_boundaries(every)
     series = [one[settings.kept] for one in gather(every)]
     require_enough_frames(series, settings)
-    framed = [one for one in series if len(one.parts) > 1]
-    if 2 in arrange.guessed and framed:
-        require_sequence(min(framed, key=lambda one: one.first.split != first.split), list(fields))
     return every, series
 
 
 def _flat_components(training: Sequence[Series], settings: ImportSettings) -> list[str]:
-    """The vectors' components out of the plane that are zero, as 2D solvers write them."""
+    """The vectors' components that point out of the grid and are zero, as 1D and 2D solvers write them."""
     flat = []
     for name in normal_components(training[0].first, settings):
         labels = training[0].first.channels[name][0].labels
-        sizes = np.abs(SampledFrames.of(training, labels).values).max(axis=(0, 1, 3, 4))
-        if not sizes[-1] > _NEGLIGIBLE * sizes.max():
+        sizes = (
+            np.abs(SampledFrames.of(training, labels).values)
+            .swapaxes(0, 2)
+            .reshape(len(labels), -1)
+            .max(axis=1)
+        )
+        if not sizes[labels.index(name)] > _NEGLIGIBLE * sizes.max():
             flat.append(name)
     return flat
 
@@ -196,9 +198,9 @@ def _sampled(
     values = dict(zip(names, np.moveaxis(sample.values, 2, 0), strict=True))
     still = [name for name in fields if not np.ptp(values[name], axis=1).any()]
     for name, ours in names.items():
-        kept = values[name][..., ::thin, ::thin]
+        kept = sample.thinned(values[name], thin)
         if (kept != kept.astype(np.float32)).any():
-            after = sample.successors(name)[..., ::thin, ::thin] if name in fields else None
+            after = sample.thinned(sample.successors(name), thin) if name in fields else None
             require_field_precision(ours, kept, after)
     if len(still) == len(fields) or settings.field or training[0].first.exact:
         still = []
@@ -209,18 +211,17 @@ def _sampled(
 
 
 def _choose_boundary(
-    training: Sequence[Contents], axis: int, sample: Array | None, settings: ImportSettings
+    training: Sequence[Contents], axis: str, sample: Array | None, given: Boundary | None
 ) -> _ChosenBoundary:
     first, (kind, stated) = training[0], boundary_of(training, axis)
     reason = "from the file" if stated else "as inferred when the file was imported"
-    if settings.boundaries:
-        differs = stated and kind != settings.boundaries[axis]
-        reason = f"as given; the files say {kind}" if differs else "as given"
-        kind, stated = settings.boundaries[axis], True
-    points = first.grid[axis]
+    if given:
+        reason = f"as given; the files say {kind}" if stated and kind != given else "as given"
+        kind, stated = given, True
+    points = first.extent(axis)
     if sample is not None and not (first.exact and kind):
-        frames = np.moveaxis(sample.reshape(-1, *sample.shape[-2:]), axis + 1, 0)
-        known, (kind, repeats, sign) = kind, judge_seam(frames, "xy"[axis], kind)
+        frames = np.moveaxis(sample.reshape(-1, *first.grid), AXIS_NAMES.index(axis) + 1, 0)
+        known, (kind, repeats, sign) = kind, judge_seam(frames.reshape(*frames.shape[:2], -1), axis, kind)
         points -= repeats and not first.exact
         reason = "; ".join(filter(None, (known and reason, sign)))
     return _ChosenBoundary(kind or "wall", stated, points, reason)
@@ -232,7 +233,7 @@ def _because(choices: Sequence[ChosenStep], given: object, option: str) -> str:
     count = sum(choice.stated for choice in choices)
     if count == len(choices):
         return "from the file"
-    return f"{'only one' if count else 'none'} in the file; add {option}"
+    return f"{'only some' if count else 'none'} in the file; add {option}"
 
 
 def ood_sets(settings: ImportSettings) -> list[tuple[str, Path]]:

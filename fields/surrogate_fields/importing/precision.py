@@ -25,7 +25,7 @@ def require_parameter_precision(name: str, values: Sequence[float]) -> None:
     """Refuse a parameter whose values in the training simulations float32 cannot hold, or tell apart."""
     if max(map(abs, values)) > float(np.finfo(np.float32).max):
         raise InvalidData(f"The parameter '{name}' is too large for float32.", "Give it in larger units.")
-    require_field_precision(name, np.reshape(values, (-1, 1, 1, 1)))
+    require_field_precision(name, np.reshape(values, (-1, 1, 1)))
 
 
 def require_field_precision(name: str, frames: Array, successors: Array | None = None) -> None:
@@ -43,7 +43,7 @@ def require_field_precision(name: str, frames: Array, successors: Array | None =
         )
     sizes = {
         "its variation": np.full(len(frames), frames.std()),
-        "its variation within a simulation": frames.std(axis=(1, 2, 3)),
+        "its variation within a simulation": frames.reshape(len(frames), -1).std(axis=1),
     }
     if successors is not None:
         sizes[_CHANGE] = _rms(np.nan_to_num(successors - frames[:, :-1], posinf=0, neginf=0))
@@ -78,7 +78,7 @@ def require_field_precision(name: str, frames: Array, successors: Array | None =
 
 def _rms(values: Array) -> Array:
     """For each simulation."""
-    rms: Array = np.sqrt(np.mean(values**2, axis=(1, 2, 3)))
+    rms: Array = np.sqrt(np.mean(values.reshape(len(values), -1) ** 2, axis=1))
     return rms
 
 

@@ -53,7 +53,10 @@ def judge_seam(frames: Array, axis: str, known: Boundary | None) -> tuple[Bounda
         return "periodic", True, "its last point repeats the first, and is dropped"
     if known:
         return known, False, "the data breaks at the seam" if kept >= BROKEN else ""
-    if np.isnan(kept) or not roughness(frames / np.where(scale, scale, 1)) < CONTINUOUS:
+    # The seam of a line is one point, and between ends that are held at one value it may be smooth by chance.
+    variance = frames.var(axis=1).mean(axis=1)
+    held = frames.shape[2] == 1 and variance[[0, -1]].sum() < 0.4 * variance[[3, -4]].sum() and kept < BROKEN
+    if held or np.isnan(kept) or not roughness(frames / np.where(scale, scale, 1)) < CONTINUOUS:
         return "wall", False, "nothing shows that it wraps around; add --boundary if it does"
     if kept <= SMOOTH:
         return "periodic", False, "the data is smooth across the seam"
@@ -61,5 +64,5 @@ def judge_seam(frames: Array, axis: str, known: Boundary | None) -> tuple[Bounda
         return "wall", False, "the data breaks at the seam"
     raise Ambiguous(
         f"The data does not show whether {axis} is periodic.",
-        "Add --boundary periodic, --boundary wall, or one for each axis: --boundary periodic,wall.",
+        "Add --boundary periodic, --boundary wall, or one for each axis, such as --boundary periodic,wall.",
     )

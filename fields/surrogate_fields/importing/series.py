@@ -11,7 +11,7 @@ from surrogate_common.arrays import Array
 from surrogate_common.errors import Unsupported
 
 from ..errors import Ambiguous, InvalidData
-from .contents import Contents, decoding
+from .contents import Contents, Index
 from .numbering import NUMBER
 from .settings import AXES
 
@@ -63,8 +63,8 @@ class Series:
         """This simulation's entry in an array that has one for each, or one for all."""
         return float(values.flat[self.row if values.size > 1 else 0])
 
-    def read(self, names: Sequence[str], region: tuple[slice, slice], dtype: Any = np.float32) -> Array:
-        """The named fields in `region` (a slice for each of the grid's axes), as (time, field, *grid)."""
+    def read(self, names: Sequence[str], region: Index = (), dtype: Any = np.float32) -> Array:
+        """The named fields in `region` (by default the whole grid), as (time, field, *grid)."""
         if len(self.parts) == 1:
             span = slice(self.frames.start, self.frames.stop, self.frames.step)
             return _read(self.first, self.row, span, names, region, dtype)
@@ -74,20 +74,22 @@ class Series:
 
 
 def _read(
-    contents: Contents, row: int, span: slice, names: Sequence[str], region: tuple[slice, slice], dtype: Any
+    contents: Contents, row: int, span: slice, names: Sequence[str], region: Index, dtype: Any
 ) -> Array:
-    wanted = dict(zip(AXES, (slice(row, row + 1), span, slice(None), *region), strict=True))
-    time, x, y = (len(range(contents.extent(axis))[wanted[axis]]) for axis in ("time", "x", "y"))
-    block, stored, read = np.empty((time, len(names), x, y), dtype), contents.channels, {}
+    region = region or (slice(None),) * len(contents.grid)
+    wanted = dict(zip(AXES, (slice(row, row + 1), span, slice(None), *region), strict=False))
+    time, *grid = (
+        len(range(contents.extent(axis))[wanted[axis]]) for axis in wanted if axis not in ("sim", "field")
+    )
+    block, read = np.empty((time, len(names), *grid), dtype), {}
     for channel, name in enumerate(names):
-        variable, place = stored[name]
+        variable, place = contents.channels[name]
         if variable.name not in read:
             axes = variable.axes or ()
-            with decoding(contents.path):
-                values = variable.read(tuple(wanted[a] if variable.length(a) > 1 else slice(1) for a in axes))
-            axes += tuple(axis for axis in AXES if axis not in axes)
-            values = values.reshape(values.shape + (1,) * (len(AXES) - values.ndim))
-            read[variable.name] = values.transpose([axes.index(axis) for axis in AXES])[0]
+            values = variable.read(tuple(wanted[a] if variable.length(a) > 1 else slice(1) for a in axes))
+            axes += tuple(axis for axis in wanted if axis not in axes)
+            values = values.reshape(values.shape + (1,) * (len(wanted) - values.ndim))
+            read[variable.name] = values.transpose([axes.index(axis) for axis in wanted])[0]
         with np.errstate(over="ignore"):  # what float32 cannot hold is named later, with its place
             block[:, channel] = read[variable.name][:, place]
     return block
@@ -97,7 +99,7 @@ def gather(found: Sequence[Contents]) -> list[Series]:
     """The simulations in arranged contents. Single frames are joined by file, or by folder and name."""
     groups: dict[object, list[Contents]] = defaultdict(list)
     for number, contents in enumerate(found):
-        groups[number if contents.extent("time") > 1 else _family(contents)].append(contents)
+        groups[number if contents.extent("time") > 1 else family_of(contents)].append(contents)
     _refuse_mixed_names(groups)
     series: list[Series] = []
     for parts in groups.values():
@@ -118,13 +120,14 @@ def gather(found: Sequence[Contents]) -> list[Series]:
     return series
 
 
-def _label(contents: Contents) -> str:
+def label_of(contents: Contents) -> str:
+    """The name whose last number may count frames."""
     return contents.part or str(contents.path.with_suffix(""))
 
 
-def _family(contents: Contents) -> tuple[str, ...]:
+def family_of(contents: Contents) -> tuple[str, ...]:
     """What the frames of one simulation share: everything but the last number in their names."""
-    label = _label(contents)
+    label = label_of(contents)
     if contents.times is not None:  # its own time orders it, so a date can count as one number
         label = _LAST_DATE.sub("0", label)
     pieces = NUMBER.split(label)
@@ -156,7 +159,7 @@ def _in_time_order(parts: list[Contents]) -> tuple[list[Contents], Array | None]
     ]
     if len(stated) == len(parts) and len(set(stated)) > 1:
         return [parts[i] for i in np.argsort(stated, kind="stable")], np.sort(stated)
-    numbers = [float(re.findall(NUMBER, f"0 {_label(part)}")[-1]) for part in parts]
+    numbers = [float(re.findall(NUMBER, f"0 {label_of(part)}")[-1]) for part in parts]
     steps = np.diff(numbers)
     for part, step in zip(parts[1:], steps, strict=True):
         if not abs(step - np.median(steps)) < 0.4 * np.median(steps):

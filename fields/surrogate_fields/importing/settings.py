@@ -2,31 +2,37 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import TypeVar, cast
 
 from surrogate_common.errors import InvalidOption, unknown_name
 from surrogate_common.options import option, require_at_least
 
-from ..grid import Boundary
+from ..grid import AXIS_NAMES, Boundary, describe_shape
 from ..problem import Bound
 
-AXES = ("sim", "time", "field", "x", "y")
-_SHORT_AXES = {"n": "sim", "t": "time", "c": "field", "points": "x,y"}
+T = TypeVar("T")
+
+AXES = ("sim", "time", "field", *AXIS_NAMES)
+_COUNTS = (1, 2, 3)  # of values, for an option that takes one for each axis
+_SHORT_AXES = {"n": "sim", "t": "time", "c": "field"}
 
 
 @dataclass(frozen=True)
 class ImportSettings:
     """The options of `surrogate import`, as users write them. The properties give them parsed."""
 
-    axes: str | None = option(None, "The arrays' axes, in order.", metavar="sim,time,field,x,y")
+    axes: str | None = option(None, "The arrays' axes, in order.", metavar="sim,time,field,x[,y[,z]]")
     field: tuple[str, ...] = option((), "Predict only this array or field. Repeatable.", metavar="NAME")
     constant: tuple[str, ...] = option((), "An input field fixed in time. Repeatable.", metavar="NAME")
     field_names: str | None = option(None, "Names for the fields, in order.", metavar="U,V")
-    boundary: str | None = option(None, "For both axes, or for each.", metavar="periodic|wall|X,Y")
+    boundary: str | None = option(None, "For every axis, or for each.", metavar="periodic|wall|X,Y[,Z]")
     time_step: float | None = option(None, "Time between the files' frames.", metavar="DT")
-    spacing: str | None = option(None, "Distance between the files' grid points.", metavar="DX[,DY]")
-    grid_shape: str | None = option(None, "The shape of a grid that is stored flattened.", metavar="NX,NY")
+    spacing: str | None = option(None, "Distance between the files' grid points.", metavar="DX[,DY[,DZ]]")
+    grid_shape: str | None = option(
+        None, "The shape of a grid that is stored flattened.", metavar="NX[,NY[,NZ]]"
+    )
     parameters: str | None = option(None, "A table with a row for each simulation.", metavar="TABLE.csv")
     scalar: tuple[str, ...] = option(
         (), "A number in the files to use as a parameter. Repeatable.", metavar="NAME"
@@ -58,12 +64,14 @@ class ImportSettings:
         """`axes`, with short names spelt out."""
         if self.axes is None:
             return None
-        order = _words(",".join(_SHORT_AXES.get(word, word) for word in _words(self.axes.lower())))
+        points = ",".join(AXIS_NAMES[: len(self.sides) or 2])
+        short = _SHORT_AXES | {"points": points}
+        order = _words(",".join(short.get(word, word) for word in _words(self.axes.lower())))
         for axis in order:
             if axis not in AXES:
                 raise unknown_name("axis", axis, AXES)
-        if len(set(order)) < len(order) or not {"x", "y"} <= set(order):
-            raise _invalid("--axes", self.axes, "Name x and y, and no axis twice.")
+        if len(set(order)) < len(order) or not set(order) & set(AXIS_NAMES):
+            raise _invalid("--axes", self.axes, "Name the grid's axes (x, y, z), and no axis twice.")
         return order
 
     @property
@@ -72,29 +80,28 @@ class ImportSettings:
         return tuple(name.strip() for name in self.field_names.split(",")) if self.field_names else ()
 
     @property
-    def boundaries(self) -> tuple[Boundary, Boundary] | None:
-        """`boundary`, for each axis."""
+    def boundaries(self) -> tuple[Boundary, ...]:
+        """`boundary`: one for all axes, or one for each."""
         if self.boundary is None:
-            return None
+            return ()
         kinds = _words(self.boundary.lower())
         for kind in kinds:
             if kind not in ("periodic", "wall"):
                 raise unknown_name("boundary", kind, ("periodic", "wall"))
-        if len(kinds) not in (1, 2):
-            raise _invalid("--boundary", self.boundary, "Give one kind, or two: periodic,wall.")
-        return cast(tuple[Boundary, Boundary], (kinds[0], kinds[-1]))
+        if len(kinds) not in _COUNTS:
+            raise _invalid("--boundary", self.boundary, "Give one kind, or one for each axis: periodic,wall.")
+        return cast(tuple[Boundary, ...], kinds)
 
     @property
     def steps(self) -> tuple[float, ...]:
-        """`spacing`, for each axis."""
-        steps = _positive("--spacing", self.spacing, (1, 2), "0.1 or 0.1,0.2")
-        return steps and (steps[0], steps[-1])
+        """`spacing`: one for all axes, or one for each."""
+        return _positive("--spacing", self.spacing, _COUNTS, "0.1 or 0.1,0.2")
 
     @property
     def sides(self) -> tuple[int, ...]:
         """`grid_shape`."""
         sides = _positive(
-            "--grid-shape", self.grid_shape and self.grid_shape.replace("x", ","), (2,), "64,32"
+            "--grid-shape", self.grid_shape and self.grid_shape.replace("x", ","), _COUNTS, "64,32"
         )
         if any(side % 1 for side in sides):
             raise _invalid("--grid-shape", self.grid_shape, "Give whole numbers.")
@@ -119,6 +126,16 @@ class ImportSettings:
     def limits(self) -> tuple[Bound, ...]:
         """`bounds`."""
         return tuple(map(_bound, self.bounds))
+
+
+def for_each_axis(flag: str, values: tuple[T, ...], grid: Sequence[int]) -> tuple[T | None, ...]:
+    """An option's one value, or its several, as one for each of the grid's axes. None if it was not given."""
+    if len(values) not in (0, 1, len(grid)):
+        raise InvalidOption(
+            f"{flag} has {len(values)} values, and the grid is {len(grid)}D ({describe_shape(grid)} points).",
+            "Give one value, or one for each axis that is more than one cell thick, and check --axes.",
+        )
+    return values if len(values) > 1 else (values or (None,)) * len(grid)
 
 
 def _invalid(flag: str, text: str | None, cure: str) -> InvalidOption:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from surrogate_common.errors import InvalidOption
 
 from ..dataset.folder import OOD_PREFIX
-from ..dataset.simulation import WHOLE
 from ..errors import InvalidData
 from ..problem import GIVEN_FRAMES
 from .contents import Contents
@@ -79,7 +78,7 @@ def _copies_together(series: Sequence[Series]) -> list[list[Series]]:
     """Simulations that begin and end alike are copies, and must not be on both sides of a split."""
     groups: dict[bytes, list[Series]] = {}
     for one in series:
-        ends = one[:: len(one.frames) - 1].read(list(one.first.channels), WHOLE)
+        ends = one[:: len(one.frames) - 1].read(list(one.first.channels))
         groups.setdefault(hashlib.sha256(ends.data).digest(), []).append(one)
     return list(groups.values())
 

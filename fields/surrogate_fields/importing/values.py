@@ -9,6 +9,7 @@ from surrogate_common.arrays import Array
 
 from ..errors import InvalidData
 from ..fill_values import find_fill_value
+from .contents import Index
 from .series import Series
 
 
@@ -20,7 +21,7 @@ class FrameBlock:
     series: Series  # the whole simulation
     frames: slice  # which of its frames
     names: Mapping[str, str]  # each field's stored name, and ours
-    region: tuple[slice, slice]
+    region: Index
 
     def require_no_missing(self, reference: Array | None = None) -> None:
         """No NaN, infinity or fill value. `reference` is as for `find_fill_value`."""
@@ -42,7 +43,8 @@ class FrameBlock:
             self._refuse((time, first_field + field, *point), fault, cure)
 
     def _refuse(self, place: tuple[int, ...], fault: str, cure: str) -> NoReturn:
-        time, channel, x, y = place
+        time, channel, *point = place
+        stored = ", ".join(str(i * part.step) for i, part in zip(point, self.region, strict=True))
         value, frame = self._stored(place), self.series.frames[self.frames][time]
         shown, parts = "NaN" if np.isnan(value) else f"{value:g}", self.series.parts
         own = parts[frame] if len(parts) > 1 else parts[0]
@@ -50,7 +52,7 @@ class FrameBlock:
         within = "" if file == parts[0].origin else f", in {file}"
         raise InvalidData(
             f"'{list(self.names.values())[channel]}' is {shown} at frame {frame}, point "
-            f"({x * self.region[0].step}, {y * self.region[1].step}) of {self.series.origin}{within}{fault}.",
+            f"({stored}) of {self.series.origin}{within}{fault}.",
             cure,
         )
 
@@ -58,8 +60,9 @@ class FrameBlock:
         return float(self._history(self.series[self.frames][place[0] : place[0] + 1], place)[0])
 
     def _history(self, series: Series, place: tuple[int, ...]) -> Array:
-        _, channel, x, y = place
-        return series.read([list(self.names)[channel]], self.region, np.float64)[:, 0, x, y]
+        _, channel, *point = place
+        values = series.read([list(self.names)[channel]], self.region, np.float64)[:, 0]
+        return np.asarray(np.moveaxis(values, 0, -1)[tuple(point)])
 
     def _cure(self, place: tuple[int, ...]) -> str:
         ends = self._history(self.series[:: len(self.series.frames) - 1], place)

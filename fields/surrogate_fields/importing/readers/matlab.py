@@ -11,7 +11,7 @@ import numpy as np
 import scipy.io
 from surrogate_common.arrays import Array
 
-from ..contents import Contents, Variable, loaded, loaded_part, require_loadable
+from ..contents import Contents, Index, Variable, loaded, loaded_part, require_loadable
 from .hdf5_arrays import arrays_in
 from .named import from_named
 
@@ -42,8 +42,15 @@ def _is_numeric(array: Any, name: str) -> bool:
 
 
 def _reversed(variable: Variable) -> Variable:
-    dtype = np.dtype(complex) if variable.dtype.names == ("real", "imag") else variable.dtype
-    return replace(variable.transposed(), dtype=dtype, units=None)
+    variable = replace(variable.transposed(), units=None)
+    if variable.dtype.names != ("real", "imag"):
+        return variable
+
+    def read(index: Index) -> Array:
+        parts = variable.read(index)
+        return np.asarray(parts["real"] + 1j * parts["imag"])
+
+    return replace(variable, dtype=np.dtype(complex), read=read)
 
 
 def _load(path: Path) -> dict[str, Array]:

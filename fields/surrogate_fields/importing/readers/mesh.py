@@ -1,5 +1,6 @@
 """Values at points that form a regular grid, in any order."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 from surrogate_common.arrays import Array
 from surrogate_common.errors import Unsupported
 
+from ...grid import AXIS_NAMES
 from ..contents import Index, Variable
 
 MOST_POINTS = 2**24
@@ -18,20 +20,23 @@ class Lattice:
     """The regular grid that a list of points forms."""
 
     coordinates: dict[str, Array]
-    order: Array  # (x, y): which point lies at each place
-    plane: tuple[int, ...]  # the two of the three directions that the points span
+    order: Array  # (*grid, layer): which point lies at each place
+    directions: tuple[int, ...]  # those of the three that are the grid's axes
 
     def variable(self, name: str, components: int, load: Callable[[], Array]) -> Variable:
-        """`load` gives a row for each point. A 3D vector's components in the plane come first."""
-        kept = sorted(range(components), key=lambda i: components == 3 and i not in self.plane)
+        """`load` gives a row for each point. A vector's components along the grid come first."""
+        is_vector = 1 < components <= len(AXIS_NAMES) and max(self.directions) < components
+        kept = sorted(range(components), key=lambda i: is_vector and i not in self.directions)
 
         def read(index: Index) -> Array:
-            return load().reshape(-1, components)[self.order[index[:2]]][..., kept[index[2]]]
+            layers = load().reshape(-1, components)[self.order[index[:-1]]][..., kept[index[-1]]]
+            return np.asarray(layers.mean(axis=-2, dtype=float))
 
-        suffixes = "xyz"[:components] if components <= 3 else range(components)
+        suffixes = AXIS_NAMES[:components] if components <= len(AXIS_NAMES) else range(components)
         labels = tuple(f"{name}_{suffix}" for suffix in suffixes) if components > 1 else (name,)
-        shape, axes = (*self.order.shape, components), ("x", "y", "field")
-        return Variable(name, shape, np.dtype(float), read, axes, labels, normal=components == 3)
+        shape, axes = (*self.order.shape[:-1], components), (*self.coordinates, "field")
+        normals = components - len(self.directions) if is_vector else 0
+        return Variable(name, shape, np.dtype(float), read, axes, labels, normals=normals)
 
 
 def require_few_points(path: Path, count: int) -> None:
@@ -44,24 +49,24 @@ def require_few_points(path: Path, count: int) -> None:
 
 def lattice_of(points: Array, path: Path) -> Lattice:
     """The grid that `points`, shaped (point, direction), form. Refuses points that form none."""
+    points = points.reshape(len(points), -1)
     extents = np.ptp(points, axis=0)
-    plane = tuple(np.flatnonzero(extents > 1e-6 * extents.max()).tolist())
-    if len(plane) != 2:
-        cure = "Save a slice, and import that." if len(plane) > 2 else "Only 2D simulations can be imported."
-        raise Unsupported(f"The points in {path} are {len(plane)}D.", cure)
-    coordinates, places = {}, []
-    for axis, values in zip("xy", points[:, plane].T, strict=True):
-        ordered = np.sort(values)
+    planes, places = {}, []
+    for direction in np.flatnonzero(extents > 1e-6 * extents.max()).tolist():
+        ordered = np.sort(points[:, direction])
         gaps = np.diff(ordered)
-        starts = ordered[np.flatnonzero(np.r_[True, gaps > 0.01 * gaps.max()])]  # smaller gaps are rounding
-        coordinates[axis] = starts
-        places.append(np.searchsorted(starts, values, side="right") - 1)
-    shape = (len(coordinates["x"]), len(coordinates["y"]))
-    if shape[0] * shape[1] <= len(points):
+        planes[direction] = ordered[np.r_[True, gaps > 0.01 * gaps.max()]]  # smaller gaps are rounding
+        places.append(np.searchsorted(planes[direction], points[:, direction], side="right") - 1)
+    shape = tuple(map(len, planes.values()))
+    # A mesh that is one cell thick has two layers of points, whose mean is the cell's value.
+    directions = tuple(direction for direction, starts in planes.items() if len(starts) > 2)
+    if directions and math.prod(shape) <= len(points):
         order = np.full(shape, -1, np.int32)
-        order[places[0], places[1]] = np.arange(len(points))
+        order[tuple(places)] = np.arange(len(points))
+        order = order.transpose(np.argsort([side <= 2 for side in shape], kind="stable"))
         if order.min() >= 0:
-            return Lattice(coordinates, order, plane)
+            coordinates = {axis: planes[d] for axis, d in zip(AXIS_NAMES, directions, strict=False)}
+            return Lattice(coordinates, order.reshape(*order.shape[: len(directions)], -1), directions)
     raise Unsupported(
         f"The {len(points):,} points in {path} do not form a regular grid.",
         "Interpolate the fields onto a regular grid first, for instance with ParaView's Resample To Image.",

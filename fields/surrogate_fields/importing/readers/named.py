@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 from surrogate_common.arrays import Array
 
+from ...grid import AXIS_NAMES
 from ..contents import Contents, Index, Variable
 from ..numbering import NUMBER, SPLIT_WORDS, natural_key
 
 _COORDINATE = re.compile(
-    r"(?:.*/)?(t|time|x|y)(?:s|x|y|t|[-_]?(?:coord(?:inate)?s?|grid|span|eval|vec))?", re.I
+    r"(?:.*/)?(t|time|x|y|z)(?:s|x|y|z|t|[-_]?(?:coord(?:inate)?s?|grid|span|eval|vec))?", re.I
 )
 _SERIES_WORD = re.compile(
     r"(|arr|sim|simulation|run|sample|case|traj|trajectory|frame|step|snapshot|t)[-_ ]?", re.I
@@ -26,7 +27,8 @@ def from_named(path: Path, layout: str, variables: Sequence[Variable], part: str
     """Sort arrays into coordinates, numbers and fields by their names and shapes. `part` is their group."""
     scalars: dict[str, Array] = {}
     vectors: dict[str, Array] = {}
-    fields, units, y_first = [], {}, False
+    fields, lines, units = [], [], {}
+    along = {"x": 0.5, "y": 0.5, "z": 9.0}  # where each axis is stored; meshgrid's arrays say exactly
     numeric = [variable for variable in variables if variable.dtype.kind in "biufc" and variable.size]
     for variable in numeric:
         long_axes = sum(length > 1 for length in variable.shape)
@@ -35,10 +37,14 @@ def from_named(path: Path, layout: str, variables: Sequence[Variable], part: str
         axis = "" if doubtful else coordinate_axis(variable.name)
         small = variable.size <= _LONGEST_VECTOR and variable.dtype.kind != "c"
         if small and long_axes <= 1:
-            (vectors if axis else scalars)[axis or variable.name] = np.ravel(variable.whole())
-        elif small and long_axes == 2 and axis and (line := _mesh_line(variable)):
-            vectors[axis], along = line
-            y_first |= (axis, along) in (("x", 1), ("y", 0))
+            values = np.ravel(variable.whole())
+            if axis:
+                vectors[axis] = values
+            if axis in ("", "z"):  # a z is as often some other number
+                scalars[variable.name] = values
+            lines += [variable] * (long_axes == 1 and not axis)
+        elif small and long_axes <= 3 and axis and (line := _mesh_line(variable)):
+            vectors[axis], along[axis] = line
         elif small and axis == "t" and len(variable.shape) == 2 and (np.diff(variable.whole()) > 0).all():
             vectors[axis] = variable.whole()
         else:
@@ -46,14 +52,17 @@ def from_named(path: Path, layout: str, variables: Sequence[Variable], part: str
             continue
         units["time" if axis == "t" else axis or variable.name] = variable.units
     times = vectors.pop("t", None)
+    # Vectors are 1D frames where there is nothing else, and otherwise may be constant fields.
+    fields, lines = (fields, lines) if fields else (lines, [])
+    order = tuple(sorted(AXIS_NAMES, key=along.__getitem__))
     contents = Contents(
-        path, layout, tuple(fields), part, times, vectors, scalars=scalars, y_first=y_first, units=units
+        path, layout, tuple(fields), part, times, vectors, scalars=scalars, grid_order=order, units=units
     )
-    return [_as_fno(one) for one in _numbered(contents)]
+    return [replace(one, variables=(*one.variables, *lines)) for one in map(_as_fno, _numbered(contents))]
 
 
 def coordinate_axis(name: str) -> str:
-    """t, x or y, if the name is a customary one for that coordinate."""
+    """t, x, y or z, if the name is a customary one for that coordinate."""
     named = _COORDINATE.fullmatch(name)
     return named[1].lower()[0] if named else ""
 
@@ -61,7 +70,8 @@ def coordinate_axis(name: str) -> str:
 def _mesh_line(variable: Variable) -> tuple[Array, int] | None:
     """The coordinates in one of meshgrid's arrays, and the axis that they run along."""
     mesh = np.squeeze(variable.whole())
-    for along, lines in enumerate((mesh.T, mesh)):
+    for along, length in enumerate(mesh.shape):
+        lines = np.moveaxis(mesh, along, -1).reshape(-1, length)
         if (lines == lines[0]).all() and np.diff(lines[0]).all():
             return lines[0], along
     return None
@@ -94,7 +104,11 @@ def _numbered(contents: Contents) -> list[Contents]:
         return [contents]
     numbers, times = sorted(groups, key=natural_key), contents.times
     rank = max(len(variable.shape) for variable in groups[numbers[0]])
-    frames = times is not None and times.shape == (len(numbers),) and len(groups[numbers[0]][0].shape) == 2
+    frames = (
+        times is not None
+        and times.shape == (len(numbers),)
+        and len(numbers) not in groups[numbers[0]][0].shape
+    )
     shared = [variable for variable in others if len(variable.shape) < rank]  # a mask, say
     return [
         replace(
@@ -109,23 +123,32 @@ def _numbered(contents: Contents) -> list[Contents]:
     ]
 
 
+def _ends_in_time(variable: Variable, times: Array | None) -> bool:
+    return times is not None and times.shape[-1] == variable.shape[-1] != variable.shape[1]
+
+
 def _as_fno(contents: Contents) -> Contents:
     """FNO's Navier-Stokes files keep frame 0 in `a`, and the later frames in `u`."""
     arrays = {variable.name: variable for variable in contents.variables}
-    if set(arrays) != {"a", "u"} or len(arrays["u"].shape) != 4 or arrays["u"].shape[:3] != arrays["a"].shape:
+    if set(arrays) != {"a", "u"} or arrays["u"].shape[:-1] != arrays["a"].shape:
         return contents
     first, later, times = arrays["a"], arrays["u"], contents.times
-    axes = ("sim", "x", "y", "time")
     if times is not None and times.flat[0] == 0:  # `u` has its own frame 0
         return contents
+    # Unless the times show the layout, it is taken to be FNO's own, which is 2D.
+    if len(first.shape) != 3 and not (1 < len(first.shape) < 5 and _ends_in_time(later, times)):
+        return contents
+    if times is not None and times.shape[-1] != later.shape[-1] and times.shape[-1] in later.shape:
+        return contents
+    axes = ("sim", *AXIS_NAMES[: len(first.shape) - 1], "time")
 
     def read(index: Index) -> Array:
-        frames = range(later.shape[3] + 1)[index[3]]
-        parts = [first.read(index[:3])[..., None]] if frames[0] == 0 else []
+        frames = range(later.shape[-1] + 1)[index[-1]]
+        parts = [first.read(index[:-1])[..., None]] if frames[0] == 0 else []
         if rest := frames[len(parts) :]:
-            parts.append(later.read((*index[:3], slice(rest[0] - 1, rest[-1], rest.step))))
-        return np.concatenate(parts, axis=3)
+            parts.append(later.read((*index[:-1], slice(rest[0] - 1, rest[-1], rest.step))))
+        return np.concatenate(parts, axis=-1)
 
-    joined = replace(later, shape=(*first.shape, later.shape[3] + 1), read=read, axes=axes)
+    joined = replace(later, shape=(*first.shape, later.shape[-1] + 1), read=read, axes=axes)
     times = None if times is None else np.insert(times, 0, 0, axis=-1)
     return replace(contents, layout="FNO, with frame 0 from 'a'", variables=(joined,), times=times)

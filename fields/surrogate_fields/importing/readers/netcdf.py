@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -11,8 +12,8 @@ import h5py
 import numpy as np
 import xarray
 from surrogate_common.arrays import Array
-from surrogate_common.errors import Unsupported
 
+from ...grid import AXIS_NAMES
 from ...units import same_units
 from ..contents import Contents, Index, Variable, units_in
 
@@ -22,7 +23,7 @@ _DIMENSIONS = {
     "y": "n?y|y_.*|r?lat|.*latitude",
     "sim": "(sim|simulation|sample|run|member|realization|trajectory|case|seed)s?|batch|ensemble|traj",
     "field": "(field|channel|component|variable|var)s?|species",
-    "z": "n?z|depth|height|p?lev|level",
+    "z": "n?z|z_.*|depth|height|p?lev|level",
 }
 _SECONDS = {"ms": 1e-3, "s": 1, "min": 60, "h": 3600, "day": 86400}
 
@@ -43,17 +44,21 @@ def read(path: Path) -> list[Contents]:
     """The variables on the grid, with their axes named from their dimensions."""
     with _open(path) as file:
         roles = {name: _role(file[name]) for name in file.sizes}
-        arrays, solid = _planar_arrays(file, roles, path)
+        corners = {
+            str(variable.attrs.get("bounds")) for variable in file.variables.values()
+        }  # CF's, of cells
+        arrays = {name: array for name, array in file.data_vars.items() if name not in corners}
         fullest = max(arrays.values(), key=lambda array: array.ndim)
         unknown = [name for name in fullest.dims if not roles[name] and file.sizes[name] > 1]
-        if {"time", "x", "y"} <= {roles[name] for name in fullest.dims} and unknown == [fullest.dims[0]]:
+        named = {roles[name] for name in fullest.dims}
+        if "time" in named and named & set(AXIS_NAMES) and unknown == [fullest.dims[0]]:
             roles[unknown[0]] = "field" if _labels(file[unknown[0]]) else "sim"
         variables = [v for array in arrays.values() if (v := _variable(path, array, roles))]
         numbers = {str(n): a for n, a in file.variables.items() if a.ndim < 2 and a.dtype.kind in "iuf"}
         along = {
             role: numbers[str(name)]
-            for name in (*fullest.dims, "time")
-            if (role := roles.get(name, "time")) in ("time", "x", "y") and str(name) in numbers
+            for name in (*file.sizes, *fullest.dims, "time")  # the last of a role counts
+            if (role := roles.get(name, "time")) in ("time", *AXIS_NAMES) and str(name) in numbers
         }
         points = {role: array.values for role, array in along.items()}
         times = points.pop("time", None)
@@ -68,22 +73,21 @@ def read(path: Path) -> list[Contents]:
             scalars=scalars,
             units={name: units_in(array.attrs) for name, array in (numbers | along).items()},
             epoch=_epoch(str(along["time"].attrs.get("units"))) if "time" in along else 0.0,
-            unread=tuple(f"{name} (3D)" for name in solid),
         )
         return [contents]
 
 
 def _variable(path: Path, array: Any, roles: dict[Hashable, str | None]) -> Variable | None:
-    """None for an array whose dimensions are all known, and leave out one of the grid's."""
+    """None for an array whose dimensions are all known, and include none of the grid's."""
     dimensions = [d for d in array.dims if roles[d] or array.sizes[d] > 1]
     axes = tuple(roles[d] or "" for d in dimensions)
-    known = all(axes) and len(set(axes)) == len(axes) and "z" not in axes
-    if known and not {"x", "y"} <= set(axes):
+    known = all(axes) and len(set(axes)) == len(axes)
+    if known and not set(axes) & set(AXIS_NAMES):
         return None
     labels = next((_labels(array[d]) for d in dimensions if roles[d] == "field"), ())
     shape, part = tuple(array.sizes[d] for d in dimensions), partial(_part, path, array.name, dimensions)
-    units = units_in(array.attrs)
-    return Variable(str(array.name), shape, array.dtype, part, axes if known else None, labels, units)
+    variable = Variable(str(array.name), shape, array.dtype, part, labels=labels, units=units_in(array.attrs))
+    return replace(variable, axes=axes) if known else replace(variable, named_axes=axes)
 
 
 def _epoch(units: str) -> float:
@@ -95,20 +99,6 @@ def _epoch(units: str) -> float:
     year, month, day, hour, minute, second = (float(part or 0) for part in found.groups())
     days = (date(max(int(year), 1), max(int(month), 1), 1) - date(2000, 1, 1)).days + day
     return (((days * 24 + hour) * 60 + minute) * 60 + second) / length
-
-
-def _planar_arrays(
-    file: Any, roles: dict[Hashable, str | None], path: Path
-) -> tuple[dict[Hashable, Any], list[str]]:
-    """The data without cells' corners (CF's `bounds`), and the names of what also has vertical levels."""
-    corners = {str(variable.attrs.get("bounds")) for variable in file.variables.values()}
-    arrays = {name: array for name, array in file.data_vars.items() if name not in corners}
-    solid = [array for array in arrays.values() if {"x", "y", "z"} <= {roles[d] for d in array.dims}]
-    for array in solid:
-        del arrays[array.name]
-    if solid and not any({"time", "x", "y"} <= {roles[d] for d in array.dims} for array in arrays.values()):
-        raise Unsupported(f"{path} is 3D, over {solid[0].dims}.", "Save a 2D slice, and import that.")
-    return arrays, [str(array.name) for array in solid]
 
 
 def _role(dimension: Any) -> str | None:

@@ -11,8 +11,10 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy_format
 from surrogate_common.arrays import Array
-from surrogate_common.errors import Unreadable, Unsupported
+from surrogate_common.errors import Unreadable
 
+from ...errors import Incompatible
+from ...grid import AXIS_NAMES, LARGEST_SIDES
 from ...problem import Statable
 from ..contents import Contents, Index, Variable, pickle_refusal
 
@@ -75,20 +77,20 @@ def _with_apebench_notes(contents: Contents) -> Contents:
         dimensions = scenario["num_spatial_dims"]
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return contents  # no such notes, or some other program's
-    if dimensions != 2 or len(variable.shape) != 5:
-        raise Unsupported(
+    if dimensions not in LARGEST_SIDES or len(variable.shape) != 3 + dimensions:
+        raise Incompatible(
             f"{path} has shape {variable.shape}, and {notes.name} says that it is {dimensions}D.",
-            "Only 2D simulations can be imported.",
+            "Save it as (sim, time, field, *grid), or move that file away if it describes other data.",
         )
-    _, frames, _, side, _ = variable.shape
+    grid, frames, side = AXIS_NAMES[: int(dimensions)], variable.shape[1], variable.shape[3]
     points = np.arange(side) * scenario.get("domain_extent", 1.0) / side
     return replace(
         contents,
         layout="APEBench",
-        variables=(replace(variable, axes=("sim", "time", "field", "x", "y")),),
+        variables=(replace(variable, axes=("sim", "time", "field", *grid)),),
         times=np.arange(frames) * scenario.get("dt", 1.0),
-        coordinates={"x": points, "y": points},
-        boundaries=("periodic", "periodic"),
+        coordinates=dict.fromkeys(grid, points),
+        boundaries=dict.fromkeys(grid, "periodic"),
         linked=(notes,),
         placeholders=tuple(name for name, key in _APEBENCH_KEYS.items() if key not in scenario),
     )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from surrogate_common.errors import Unsupported
 
+from ...grid import AXIS_NAMES
 from ..contents import Contents, component_labels
 from .hdf5_arrays import stored
 
@@ -21,28 +22,29 @@ def read_layout(path: Path, file: Any) -> list[Contents]:
     described = json.loads(file.attrs["field_attributes"])
     fields = json.loads(described["fields"]) if "fields" in described else [described]
     grid = json.loads(fields[0]["grid"])
-    if grid["class"] not in ("CartesianGrid", "UnitGrid") or len(grid["shape"]) != 2:
+    if grid["class"] not in ("CartesianGrid", "UnitGrid") or len(grid["shape"]) > len(AXIS_NAMES):
         raise Unsupported(
             f"{path} is on a {grid['class']} of shape {tuple(grid['shape'])}.",
-            "Only 2D Cartesian grids can be imported.",
+            "Only Cartesian grids of up to three axes can be imported.",
         )
+    names = AXIS_NAMES[: len(grid["shape"])]
     labels: list[str] = []
     for number, field in enumerate(fields):
         name = json.loads(field["label"]) or (f"u{number}" if len(fields) > 1 else "u")
-        labels += component_labels(name, _RANKS[json.loads(field["class"])])
-    data = stored(file["data"], "data").merged(1, file["data"].ndim - 2)
+        labels += component_labels(name, _RANKS[json.loads(field["class"])], len(names))
+    data = stored(file["data"], "data").merged(1, file["data"].ndim - len(names))
     frames = min(data.shape[0], int(file.attrs.get("data_length", data.shape[0])))  # the rest is room to grow
-    shape, axes = (frames, len(labels), *grid["shape"]), ("time", "field", "x", "y")
+    shape, axes = (frames, len(labels), *grid["shape"]), ("time", "field", *names)
     bounds = grid.get("bounds") or [(0, side) for side in grid["shape"]]
-    x, y = (np.linspace(a, b, n, endpoint=False) for (a, b), n in zip(bounds, grid["shape"], strict=True))
-    wraps_x, wraps_y = np.broadcast_to(grid["periodic"], 2)
+    points = (np.linspace(a, b, n, endpoint=False) for (a, b), n in zip(bounds, grid["shape"], strict=True))
+    wraps = np.broadcast_to(grid["periodic"], len(names))
     contents = Contents(
         path,
         "py-pde",
         (replace(data, shape=shape, axes=axes, labels=tuple(labels)),),
         times=file["times"][:frames],
-        coordinates={"x": x, "y": y},
-        boundaries=("periodic" if wraps_x else "wall", "periodic" if wraps_y else "wall"),
+        coordinates=dict(zip(names, points, strict=True)),
+        boundaries={axis: "periodic" if wraps[i] else "wall" for i, axis in enumerate(names)},
         exact=True,
     )
     return [contents]

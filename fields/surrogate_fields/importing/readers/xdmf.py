@@ -64,7 +64,7 @@ def _points(path: Path, mesh: Element, centre: str) -> Array:
     if len(items) != 1:
         raise Unsupported(
             f"The mesh in {path} is not a list of points.",
-            "Import its HDF5 file instead, with --spacing, --time-step and --axes (XDMF stores y before x).",
+            "Import its HDF5 file instead, with --spacing, --time-step and --axes (XDMF stores x last).",
         )
     require_few_points(path, _shape(items[0])[0])
     points = _values(path, items[0])
