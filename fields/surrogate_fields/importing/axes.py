@@ -13,9 +13,9 @@ from ..grid import AXIS_NAMES
 from .contents import Contents, Index, Variable
 from .doubts import Doubt, find_doubt
 from .evidence import clues, third_coordinate
-from .judging import Judge, Verdict
 from .numbering import NUMBER
 from .profiles import SampledLines, cleaned
+from .ranking import OrderRanker, Ranking
 from .seams import CONTINUOUS, roughness
 from .series import FEWEST_FRAMES, label_of
 from .settings import ImportSettings
@@ -36,6 +36,7 @@ from .shapes import (
 from .splits import tested_part
 
 MOST_STACKED = 16  # files that are looked at together
+_IF_3D = "If the grid is 3D, it needs a time axis too, and enough points along each side."
 _FRAME_WORD = re.compile(r"(frame|step|snap(shot)?|time|iter(ation)?|(?<![a-z])i?t)[-_= ]*$", re.I)
 _RUN_WORD = re.compile(r"(sim(ulation)?|run|case|sample|traj(ectory)?|member|seed)[-_= ]*$", re.I)
 
@@ -59,9 +60,10 @@ def guess_axes(
 
     def refusal(doubt: Doubt, orders: Sequence[Order]) -> Ambiguous:
         lone_frame = several and len(variable.shape) <= len(AXIS_NAMES) and large_enough(variable.shape, 1)
-        choices = as_options(
-            [*doubt.rivals, *orders, *[AXIS_NAMES[: len(variable.shape)]] * lone_frame], stored
-        )
+        listed = [*doubt.rivals, *orders, *[AXIS_NAMES[: len(variable.shape)]] * lone_frame]
+        few = variable.shape[0] <= MOST_GUESSED_FIELDS
+        listed += [("field", *o[1:]) for o in listed if few and o[0] == "sim" and "field" not in o]
+        choices = as_options(listed, stored)
         cures = [f"Add {choices}, or whichever order it has.", doubt.cure or other_readings(stored, settings)]
         if lone_frame and contents.path.suffix.lower() == ".npy" and len(family) == 1:
             cures.append(f"If it is a mask or another fixed input, add --constant {contents.path.stem}.")
@@ -80,27 +82,25 @@ def guess_axes(
     orders = possible(variable.shape, settings)
     if not any(small_enough(sides(variable.shape, order), settings.thin_space) for order in orders):
         raise impossible(subject, stored, settings)
-    trial = _Trial(variable, contents, settings, orders, sweep_unlikely=len(family) >= FEWEST_FRAMES)
-    if not (order := trial.winner):
-        beside = ", ".join(clue.name for clue in trial.clues if not all(map(clue.fits, orders)))
+    search = _Search(variable, contents, settings, orders, sweep_unlikely=len(family) >= FEWEST_FRAMES)
+    if not (order := search.winner):
+        beside = ", ".join(clue.name for clue in search.clues if not all(map(clue.fits, orders)))
         reason = f"its values{beside and f' and {beside}'} do not show which axis is which"
-        plausible, usual = trial.plausible, [order for order in orders if order in USUAL]
+        plausible, usual = search.plausible, [order for order in orders if order in USUAL]
         # The values can mislead, so the customary order for each number of grid axes is offered too.
         customary = [o for o in usual if o[: o.index("x")] in (("time",), ("sim", "time"))]
         listed = [*plausible, *(customary if len(plausible) > 1 else usual or orders)]
-        few = variable.shape[0] <= MOST_GUESSED_FIELDS
-        listed += [("field", *o[1:]) for o in listed if few and o[0] == "sim" and "field" not in o]
         raise refusal(Doubt(reason), listed)
     if name := third_coordinate(variable, contents, order):
-        raise refusal(Doubt(f"'{name}' beside it suggests a 3D grid"), [order])
+        raise refusal(Doubt(f"'{name}' beside it suggests a 3D grid", cure=_IF_3D), [order])
     if not settings.sides and (
-        doubt := find_doubt(trial.judge_of(order), trial.whole, order, trial.allowed, several)
+        doubt := find_doubt(search.ranker_of(order), search.whole, order, search.allowed, several)
     ):
         raise refusal(doubt, [order])
     return with_unit_axes(order, stored)
 
 
-class _Trial:
+class _Search:
     """Each order is judged without what it would make test data, and must then come out as the only one."""
 
     def __init__(
@@ -116,28 +116,32 @@ class _Trial:
             order for order in orders if all(clue.fits(order) for clue in self.clues if clue.firm)
         ]
         lines = [SampledLines(variable, axis) for axis in range(len(variable.shape))]
+        squeezed = (other.squeezed() for other in contents.variables if other.name != variable.name)
+        companions = [
+            other for other in squeezed if other.shape == variable.shape and other.dtype.kind == "f"
+        ]
         whole: tuple[int, tuple[int, ...]] = (0, ())
         self._parts = {
             o: tested_part(dict(zip(o, variable.shape, strict=True)), settings) for o in self.allowed
         }
-        self._judges: dict[tuple[int, tuple[int, ...]], Judge] = {}
+        self._rankers: dict[tuple[int, tuple[int, ...]], OrderRanker] = {}
         for axis, places in {*self._parts.values(), whole}:
             kept = [range(length) for length in variable.shape]
             kept[axis] = max((range(a + 1, b) for a, b in pairwise((-1, *places, len(kept[axis])))), key=len)
             profiles = [along.without(axis, places) for along in lines]
-            self._judges[axis, places] = Judge(
-                variable, profiles, kept, self.clues, settings.thin_space, sweep_unlikely
+            self._rankers[axis, places] = OrderRanker(
+                [variable, *companions], profiles, kept, self.clues, settings.thin_space, sweep_unlikely
             )
-        verdicts: dict[object, Verdict] = {part: j.verdict(self.allowed) for part, j in self._judges.items()}
-        self.whole = self._judges[whole]
-        own = {order: verdicts[part] for order, part in self._parts.items()}
+        rankings: dict[object, Ranking] = {part: j.rank(self.allowed) for part, j in self._rankers.items()}
+        self.whole = self._rankers[whole]
+        own = {order: rankings[part] for order, part in self._parts.items()}
         confirmed = [order for order in self.allowed if own[order].favoured == [order]]
-        rivals = [order for order in verdicts[whole].favoured if order in own[order].favoured]
+        rivals = [order for order in rankings[whole].favoured if order in own[order].favoured]
         self.winner = confirmed[0] if confirmed and len({*confirmed, *rivals}) == 1 else None
         self.plausible = [order for order in self.allowed if order in own[order].plausible]
 
-    def judge_of(self, order: Order) -> Judge:
-        return self._judges[self._parts[order]]
+    def ranker_of(self, order: Order) -> OrderRanker:
+        return self._rankers[self._parts[order]]
 
 
 def _stacked(variable: Variable, family: Sequence[Contents]) -> Variable | None:
@@ -182,21 +186,21 @@ def _as_frames(
         contents = replace(contents, times=None)
     # Arrays with as many axes as this one are other fields, and show nothing.
     smaller = tuple(v for v in contents.variables if len(v.squeezed().shape) < len(stack.shape) - 1)
-    trial = _Trial(
+    search = _Search(
         stack, replace(contents, variables=smaller), settings, orders, sweep_unlikely=named == "time"
     )
-    frames = [order for order in trial.plausible if order[0] == "time"]
-    if not frames or (trial.winner and trial.winner[0] == "sim" and named != "time"):
+    frames = [order for order in search.plausible if order[0] == "time"]
+    if not frames or (search.winner and search.winner[0] == "sim" and named != "time"):
         return []
-    if trial.winner in frames and named != "sim":
-        return [order for order in frames if order == trial.winner]
-    if not trial.winner and named == "sim":
+    if search.winner in frames and named != "sim":
+        return [order for order in frames if order == search.winner]
+    if not search.winner and named == "sim":
         return []
-    if not trial.winner and named == "time" and len(frames) == 1:
+    if not search.winner and named == "time" and len(frames) == 1:
         return frames
     runs = [
         order
-        for order in trial.allowed
+        for order in search.allowed
         if order[:2] == ("sim", "time") and len(grid_axes(order)) < len(grid_axes(frames[0]))
     ]
-    return list(dict.fromkeys([*frames, *runs, *trial.plausible]))
+    return list(dict.fromkeys([*frames, *runs, *search.plausible]))

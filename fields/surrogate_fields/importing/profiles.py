@@ -112,7 +112,7 @@ class Profile:
         varying = np.moveaxis(self.values - self.values.mean(axis=long, keepdims=True), self.axis, 0)
         slopes = np.diff(self.lines, axis=0)
         fixed = all(
-            _vanishes(end, (0, 0.5, 1), 0.25) or _is_faint(end[:1], end, 0.03)
+            _vanishes(end, (0, 0.5, 1), 0.25) or _is_faint(end[:1], end, 0.1)
             for end in (varying, varying[::-1])
         )
         level = all(

@@ -28,10 +28,11 @@ class Stencils:
     """Finite differences at scattered points, in three consecutive frames, for one reading of an array.
 
     Args:
+        arrays: of one shape. Without a field axis, each is a field.
         kept: for each axis, the places that may be read.
     """
 
-    def __init__(self, variable: Variable, order: Order, kept: Sequence[range]) -> None:
+    def __init__(self, arrays: Sequence[Variable], order: Order, kept: Sequence[range]) -> None:
         grid = grid_axes(order)
         places = dict(zip(order, kept, strict=True))
         side = round(_MOST_CELLS ** (1 / len(grid)))
@@ -52,10 +53,11 @@ class Stencils:
 
         def frames(later: int) -> Array:
             chosen = places | {"time": range(starts.start + later, starts[-1] + later + 1, starts.step)}
-            values = variable.read(
-                tuple(slice(chosen[a].start, chosen[a].stop, chosen[a].step) for a in order)
+            index = tuple(slice(chosen[axis].start, chosen[axis].stop, chosen[axis].step) for axis in order)
+            parts = [array.read(index) for array in arrays[: 1 if "field" in order else _MOST_FIELDS]]
+            return np.concatenate(
+                [p.reshape(*p.shape, *[1] * len(absent)).transpose(wanted) for p in parts], 1
             )
-            return values.reshape(*values.shape, *[1] * len(absent)).transpose(wanted)
 
         values, rng = np.stack([frames(later) for later in range(3)]), np.random.default_rng(0)
         points = np.array([rng.integers(_REACH, n - _REACH, _POINTS) for n in sides])

@@ -12,21 +12,21 @@ import numpy as np
 
 from ..grid import AXIS_NAMES
 from .contents import Variable
-from .dynamics import Stencils
 from .evidence import Clue
+from .evolution_law import Stencils
 from .profiles import Profile
 from .seams import BROKEN, CONTINUOUS, SMOOTH
 from .series import FEWEST_FRAMES
 from .shapes import USUAL, Order, grid_axes, sides, small_enough
 
-# Residuals of an evolution law (see `dynamics`).
+# Residuals of an evolution law (see `evolution_law`).
 CLOSE, GOOD, FAIR = 0.02, 0.1, 0.35
 ALIKE_STEPS = 0.7  # the difference in `log_step` within which two axes are equally rough
 _SHORTEST_LONE_RUN = 3 * FEWEST_FRAMES  # that can be split in time
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Ranking:
     """The orders that the values allow, and those that something speaks for. One of those decides."""
 
     plausible: list[Order]
@@ -34,10 +34,11 @@ class Verdict:
 
 
 @dataclass
-class Judge:
+class OrderRanker:
     """An array's values, less some that may not be looked at.
 
     Attributes:
+        arrays: the array, and then any other fields of its shape, on which its evolution may depend.
         profiles: one for each axis.
         kept: for each axis, a stretch of places that may be read.
         clues: what the rest of the file shows.
@@ -45,7 +46,7 @@ class Judge:
         sweep_unlikely: the simulations are known to lie elsewhere, so only an evolution law suggests a sweep.
     """
 
-    variable: Variable
+    arrays: Sequence[Variable]
     profiles: Sequence[Profile]
     kept: Sequence[range]
     clues: Sequence[Clue]
@@ -53,6 +54,11 @@ class Judge:
     sweep_unlikely: bool = False
     _stencils: dict[Order, Stencils] = field(default_factory=dict)
     _residuals: dict[tuple[Order, bool], float] = field(default_factory=dict)
+
+    @property
+    def variable(self) -> Variable:
+        """The array itself."""
+        return self.arrays[0]
 
     def along(self, order: Order, axis: str) -> Profile:
         """The profile of the axis that has this name in `order`."""
@@ -65,7 +71,7 @@ class Judge:
     def stencils(self, order: Order) -> Stencils:
         """Values from which to fit an evolution law. They are read only when one is asked for."""
         if order not in self._stencils:
-            self._stencils[order] = Stencils(self.variable, order, self.kept)
+            self._stencils[order] = Stencils(self.arrays, order, self.kept)
         return self._stencils[order]
 
     def residual(self, order: Order, second_order: bool = False) -> float:
@@ -74,12 +80,12 @@ class Judge:
             self._residuals[order, second_order] = self.stencils(order).residual(second_order)
         return self._residuals[order, second_order]
 
-    def verdict(self, orders: Sequence[Order]) -> Verdict:
-        """Judge between these orders."""
+    def rank(self, orders: Sequence[Order]) -> Ranking:
+        """Weigh these orders against the values."""
         if not any(profile.roughness < CONTINUOUS for profile in self.profiles):  # noise
             # Only the shape can speak, and it is believed only where it allows nothing but a 2D grid.
             usual = [order for order in orders if order in USUAL]
-            return Verdict(usual, self._favoured(usual) if {len(grid_axes(o)) for o in usual} == {2} else [])
+            return Ranking(usual, self._favoured(usual) if {len(grid_axes(o)) for o in usual} == {2} else [])
         sound = _distinct([order for order in orders if not self._faults(order)])
         sweeps = [o for o in orders if self._faults(o) == ["sim"] and not self.along(o, "time").wraps]
         favoured = self._favoured(sound)
@@ -89,10 +95,10 @@ class Judge:
             else sweeps
         )
         if len(favoured) == 1 and ("sim" in favoured[0] or self._is_one_run(favoured[0], rivals)):
-            return Verdict(sound, favoured)
+            return Ranking(sound, favoured)
         shown = [sweep for sweep in rivals if sweep[0] == "sim" and self._is_sweep(sweep, sound, rivals)]
         disputed = favoured if len(favoured) > 1 else []
-        return Verdict([*sound, *rivals], self._favoured(_distinct(shown)) or disputed)
+        return Ranking([*sound, *rivals], self._favoured(_distinct(shown)) or disputed)
 
     def _faults(self, order: Order) -> list[str]:
         """The axes that are too rough, or too smooth, to be what `order` says."""
@@ -138,6 +144,8 @@ class Judge:
         stated = any(clue.fits(sweep) and not clue.fits(run) for clue in self.clues for sweep in sweeps)
         if stated or without < CLOSE or any(map(self._shares_start, sweeps)):
             return False
+        if _is_customary(run) and not any(sweep[:2] == ("sim", "time") for sweep in sweeps):
+            return True  # nothing speaks for a sweep, and it would be stored in an unusual order
         grid, square = self.grid(run), len(set(sides(self.variable.shape, run))) == 1
         time, is_open = self.along(run, "time"), not any(axis.bounded for axis in grid)
         # A sweep may have as many frames as points, but it seldom varies as fast as they do.
@@ -228,7 +236,7 @@ class Judge:
             return []
         grid = self.grid(chosen[0])
         # Equal sides may be chance if one is bounded and one is not, and in a wave time is like space.
-        if len({axis.bounded for axis in grid}) > 1 and self.residual(chosen[0]) >= FAIR:
+        if chosen[0] not in alike and len({p.bounded for p in grid}) > 1 and self.residual(chosen[0]) >= FAIR:
             swapped = [o for o in orders if self.residual(o, second_order=True) < CLOSE]
             chosen += orders if any(axis.wraps for axis in grid) else swapped
         time = self.along(chosen[0], "time")
