@@ -28,7 +28,9 @@ RunFolder = Annotated[
 ]
 Quantity = Annotated[
     str | None,
-    typer.Option(metavar="FILE.py:NAME", help="Score the drift of this function of a frame (field, x, y)."),
+    typer.Option(
+        metavar="FILE.py:NAME", help="Score the drift of this function of a frame (field, x[, y[, z]])."
+    ),
 ]
 OwnNetwork = Annotated[
     str | None,

@@ -35,7 +35,7 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
 
     @app.callback()
     def surrogate() -> None:
-        """Fast, checked, learned stand-ins for 2D PDE solvers. Start with `surrogate run cdd`."""
+        """Fast, checked, learned stand-ins for PDE solvers. Start with `surrogate run cdd`."""
 
     for name in names:
         module = importlib.import_module(f"{__package__}.commands.{name}")

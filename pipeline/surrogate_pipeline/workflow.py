@@ -58,10 +58,12 @@ def run_all(
         require_file(names[0])
 
     from .data_stage import find_source, settings_from
-    from .model_stages import from_dataset, require_ready
 
     found, settings = find_source(names, options), settings_from(TrainSettings, options)
     folder = Path(out) if out else found.folder
+
+    from .model_stages import from_dataset, require_ready
+
     if quantity:
         load_object(quantity)
     check = require_ready(folder, settings, force)

@@ -26,6 +26,6 @@ def command(
     dataset = surrogate_solvers.generate(system, out, settings, force=force, report=terminal)
     problem, manifest = dataset.problem, dataset.manifest
     counts = ", ".join(f"{manifest.counts[split]} {split}" for split in dataset.splits)
-    shape = f"{settings.frames} frames of {', '.join(problem.fields)} on {problem.domain}"
+    shape = f"{settings.frames} frames of {', '.join(problem.fields)} on {problem.domain} cells"
     terminal.say(f"{dataset.path} holds {problem.name}: {counts}; each {shape}.")
     return {"dataset": dataset.path, **vars(manifest)}

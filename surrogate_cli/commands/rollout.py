@@ -17,8 +17,8 @@ def command(
         typer.Option(
             "--from",
             metavar="FILE",
-            help="A .npy shaped (sim, time, [field,] x, y), our HDF5, a dataset (its test split), or "
-            "SYSTEM[:FAMILY] for a fresh simulation.",
+            help="A .npy shaped (sim, time, [field,] x[, y[, z]]), our HDF5, a dataset (its test split), "
+            "or SYSTEM[:FAMILY] for a fresh simulation.",
         ),
     ],
     settings: RolloutSettings,

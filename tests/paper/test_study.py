@@ -79,7 +79,7 @@ def test_failed_and_diverged_runs_keep_their_rows_and_names_stay_text(here, inli
     assert result.exit_code == 0, result.output
     assert "6 of 6 runs are left: roughly" in result.stderr
     (untimed,) = (line for line in result.stderr.splitlines() if "Left out of the estimate" in line)
-    assert "=nets.py:Broken failed" in untimed and "<script>no" in untimed
+    assert "=nets.py:Broken on toy" in untimed and "<script>no" in untimed
     rows = {row["label"]: row for row in json.loads(result.stdout)["rows"]}
     assert {label: row["status"] for label, row in rows.items()} == {
         "=nets.py:Linear": "",

@@ -1,5 +1,6 @@
 """The page of Grad-CAM maps (the paper's figures 22-31)."""
 
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,11 +8,12 @@ from typing import TYPE_CHECKING
 import surrogate_models
 from surrogate_common.events import Reporter, silent
 from surrogate_fields.colours import ColourScale
+from surrogate_fields.grid import Grid
 from surrogate_fields.problem import Problem
 from surrogate_models.runs.record import RECORD, find_run
 
 from .page import TEMPLATES, PageArtifact, write_page
-from .pictures import picture_grid
+from .pictures import PictureGrid, is_space_time, picture_grid, pictures_of
 from .plots import COLOURS, Line, line_plot
 from .tables import number
 
@@ -52,18 +54,42 @@ def _draw(path: Path, found: "Explanation", problem: Problem, simulation: int) -
         for title, curves, log in (("Mean", found.means, False), ("Strength", found.strengths, True)):
             lines = [Line(name, curves[name], found.moments) for name in names]
             plots[f"{title}, {names[0]} to {names[-1]}"] = line_plot(lines, unit, title, log_y=log)
-    frames = {problem.fields[0]: (list(found.frames), ColourScale.fitted(found.frames))}
-    rows = {name: (list(maps), ColourScale(0, 1)) for name, maps in found.maps.items()}
+    grid, field, names = problem.domain, problem.fields[0], ["first frame", "last frame"]
+    frames, profiles, scale = [], {}, ColourScale.fitted(found.frames)
+    for view in grid.views():
+        if is_space_time(view):  # two frames make no picture
+            lines = [
+                Line(name, frame, range(len(frame))) for name, frame in zip(names, found.frames, strict=True)
+            ]
+            profiles[field] = line_plot(lines, f"{view.across} index", field)
+        else:
+            frames.append(
+                picture_grid(names, {field: ([*pictures_of(found.frames, grid, view)], scale)}, grid, view)
+            )
     write_page(
         path,
         TEMPLATES / "explanation.html",
         title=f"Grad-CAM: {problem.name}",
         simulation=simulation,
         unit=found.unit,
-        frames=picture_grid(["first frame", "last frame"], frames, problem.spacing),
-        maps=picture_grid([*map(number, found.moments)], rows, problem.spacing, largest_side=128),
+        frames=frames,
+        profiles=profiles,
+        maps=[_maps(found, grid, index) for index in range(len(grid.views()))],
         plots=plots,
     )
+
+
+def _maps(found: "Explanation", grid: Grid, index: int) -> PictureGrid:
+    """A row for each block, in one of the grid's views. Training takes the place of time."""
+    rows, view, columns = {}, grid.views()[index], [*map(number, found.moments)]
+    for name, maps in found.maps.items():
+        own = replace(grid, shape=maps.shape[1:])
+        rows[name] = [*pictures_of(maps, own, own.views()[index])], ColourScale(0, 1)
+    if not is_space_time(view):
+        return picture_grid(columns, rows, grid, view, largest_side=128)
+    span = " to ".join(dict.fromkeys((columns[0], columns[-1])))
+    drawn = picture_grid([f"{found.unit} {span}"], rows, grid, view)
+    return replace(drawn, caption=f"{view.across} across, training up")
 
 
 def _families(names: list[str]) -> list[list[str]]:

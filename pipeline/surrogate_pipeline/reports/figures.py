@@ -9,31 +9,35 @@ from pathlib import Path
 import numpy as np
 from surrogate_common.arrays import Array
 from surrogate_fields.colours import ColourScale
-from surrogate_fields.problem import Problem
+from surrogate_fields.grid import Grid, View
 from surrogate_models.evaluation.results import Curve, Evaluation, Scores
 from surrogate_models.runs.record import CORE_ALONE, MODEL, PERSISTENCE, RunRecord
 
-from .pictures import LARGEST_SIDE, PictureGrid, picture_grid
+from .pictures import LARGEST_SIDE, PictureGrid, is_space_time, picture_grid, pictures_of
 from .plots import COLOURS, GREY, PALE, Line, line_plot
 
 PAGE_PIXELS = 4e6  # in all of a page's films, which keeps it to a few megabytes
-FEWEST_FRAMES = 12
+FEWEST_FRAMES, SHORTEST_SIDE = 12, 64  # of a film, however many a page has
+LARGEST_SPACE_TIME_SIDE = 1024
 STILLS = 4
 _LOOKS = {MODEL: (COLOURS[0], "-"), CORE_ALONE: (COLOURS[1], "--"), PERSISTENCE: (GREY, ":")}
 BLOWN_UP = 10  # an RMSE past this says no more than "wrong"
 
 
-def example_panels(run: Path, evaluation: Evaluation) -> dict[str, dict[str, PictureGrid]]:
-    """Truth, prediction and error of the first simulation, by split and field."""
-    problem, panels = evaluation.problem, {}
-    pixels = PAGE_PIXELS / (3 * len(evaluation.splits) * len(problem.fields))
+def example_pictures(run: Path, evaluation: Evaluation) -> dict[str, dict[str, list[PictureGrid]]]:
+    """Truth, prediction and error of the first simulation, by split, field and view."""
+    fields, grid, pictures = evaluation.problem.fields, evaluation.problem.domain, {}
+    pixels = PAGE_PIXELS / (3 * len(evaluation.splits) * len(fields))
+    views = grid.views()
+    if pixels / len(views) < FEWEST_FRAMES * SHORTEST_SIDE**2:
+        views = views[:1]
     for name in evaluation.splits:
         truth, prediction = load_example(run, evaluation, name)
-        panels[name] = {
-            field: _panel(truth[:, index], prediction[:, index], problem, pixels)
-            for index, field in enumerate(problem.fields)
+        pictures[name] = {
+            field: _compared(truth[:, index], prediction[:, index], grid, views, pixels / len(views))
+            for index, field in enumerate(fields)
         }
-    return panels
+    return pictures
 
 
 def load_example(run: Path, evaluation: Evaluation, split: str) -> tuple[Array, Array]:
@@ -44,23 +48,41 @@ def load_example(run: Path, evaluation: Evaluation, split: str) -> tuple[Array, 
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def _panel(truth: Array, prediction: Array, problem: Problem, pixels: float) -> PictureGrid:
-    side = int(np.clip(np.sqrt(pixels / FEWEST_FRAMES), 64, LARGEST_SIDE))
-    frames = max(FEWEST_FRAMES, int(pixels / min(truth[0].size, side**2)))
-    stills, film = (
-        np.unique(np.linspace(0, len(truth) - 1, n).round().astype(int)) for n in (STILLS, frames)
-    )
-    scale, error = ColourScale.fitted(truth), prediction - truth
+def _compared(
+    truth: Array, prediction: Array, grid: Grid, views: Sequence[View], pixels: float
+) -> list[PictureGrid]:
+    """One field, (step, *grid), in each view. The views share their colours, and each row has `pixels`."""
+    true, predicted = ([pictures_of(one, grid, view) for view in views] for one in (truth, prediction))
+    errors = [ours - theirs for ours, theirs in zip(predicted, true, strict=True)]
+    scale = ColourScale.fitted(np.concatenate(true, axis=None))
     span = scale.high - scale.low or None  # a rollout that blows up must not wash out its early errors
-    error_scale = ColourScale.fitted(np.clip(error[film], span and -span, span), "diverging")
-    rows = {"truth": (truth, scale), "prediction": (prediction, scale), "error": (error, error_scale)}
-    panel = picture_grid(
-        [*(f"step {index + 1}" for index in stills), "animation"],
-        {label: ([*values[stills], values[film]], colours) for label, (values, colours) in rows.items()},
-        problem.spacing,
-        side,
+    error_scale = ColourScale.fitted(
+        np.clip(np.concatenate(errors, axis=None), span and -span, span), "diverging"
     )
-    return replace(panel, film=(film + 1).tolist())
+    rows = {"truth": (true, scale), "prediction": (predicted, scale), "error": (errors, error_scale)}
+    return [
+        _laid_out(
+            {label: (seen[index], colours) for label, (seen, colours) in rows.items()}, grid, view, pixels
+        )
+        for index, view in enumerate(views)
+    ]
+
+
+def _laid_out(
+    rows: Mapping[str, tuple[Array, ColourScale]], grid: Grid, view: View, pixels: float
+) -> PictureGrid:
+    """Rows from `pictures_of`, each as a few stills and a film, or as its one space-time picture."""
+    count, across, up = rows["truth"][0].shape
+    if is_space_time(view):
+        whole = {label: ([*pictures], colours) for label, (pictures, colours) in rows.items()}
+        side = int(np.clip(pixels / up, LARGEST_SIDE, LARGEST_SPACE_TIME_SIDE))
+        return picture_grid([f"steps 1 to {up}"], whole, grid, view, side)
+    side = int(np.clip(np.sqrt(pixels / FEWEST_FRAMES), SHORTEST_SIDE, LARGEST_SIDE))
+    frames = max(FEWEST_FRAMES, int(pixels / (min(across, side) * min(up, side))))
+    stills, film = (np.unique(np.linspace(0, count - 1, n).round().astype(int)) for n in (STILLS, frames))
+    chosen = {label: ([*values[stills], values[film]], colours) for label, (values, colours) in rows.items()}
+    columns = [*(f"step {index + 1}" for index in stills), "animation"]
+    return replace(picture_grid(columns, chosen, grid, view, side), film=(film + 1).tolist())
 
 
 def split_plots(

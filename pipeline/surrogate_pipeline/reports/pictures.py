@@ -1,4 +1,4 @@
-"""Fields as images to embed in a page, one pixel a grid point. The macros in parts.html lay them out."""
+"""Fields as images to embed in a page, one pixel a cell. The macros in parts.html lay them out."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -8,11 +8,14 @@ import numpy as np
 from PIL import Image
 from surrogate_common.arrays import Array
 from surrogate_fields.colours import ColourScale, palette
+from surrogate_fields.grid import Grid, View
 
 from .page import data_uri
 from .tables import number
 
-LARGEST_SIDE = 256  # pixels; larger grids are thinned
+LARGEST_SIDE = 256  # pixels; a longer side is thinned
+NARROWEST, WIDEST = 1 / 4, 8  # a picture's width over its height
+SPACE_TIME_ASPECT = 2.5
 
 
 @dataclass(frozen=True)
@@ -27,18 +30,36 @@ class PictureRow:
 
 @dataclass(frozen=True)
 class PictureGrid:
-    """Rows of pictures under shared column headings."""
+    """Rows of pictures under shared column headings.
+
+    Attributes:
+        caption: names the axes, and the slice.
+        aspect: a picture's width over its height.
+        film: if given, the last column holds a stack of frames at these steps, and plays.
+    """
 
     columns: Sequence[str]
     rows: list[PictureRow]
-    aspect: float  # a picture's width over its height
-    film: Sequence[int] = ()  # if given, the last column holds a stack of frames at these steps, and plays
+    caption: str
+    aspect: float
+    film: Sequence[int] = ()
 
 
-def picture(values: Array, scale: ColourScale, largest_side: int = LARGEST_SIDE) -> str:
-    """The `src` of an <img> for (x, y). Frames (time, x, y) are stacked from the top down."""
-    stride = -(-max(values.shape[-2:]) // largest_side)
-    levels = scale.levels(values[..., ::stride, ::stride])
+def is_space_time(view: View) -> bool:
+    """Whether one picture shows a whole trajectory."""
+    return view.up == "time"
+
+
+def pictures_of(frames: Array, grid: Grid, view: View) -> Array:
+    """A trajectory (time, *grid) as (picture, across, up): one a frame, or one space-time picture of all."""
+    times = [-1] if is_space_time(view) else range(len(frames))
+    return np.stack([grid.picture(frames, time, view) for time in times])
+
+
+def _image(values: Array, scale: ColourScale, largest_side: int = LARGEST_SIDE) -> str:
+    """The `src` of an <img> for (across, up). A film, (frame, across, up), is stacked from the top down."""
+    across, up = (-(-side // largest_side) for side in values.shape[-2:])
+    levels = scale.levels(values[..., ::across, ::up])
     image = Image.fromarray(np.ascontiguousarray(levels).reshape(-1, levels.shape[-1]))
     image.putpalette(palette(scale.colours).tobytes())
     buffer = io.BytesIO()
@@ -55,15 +76,22 @@ def _ends(scale: ColourScale) -> tuple[str, str]:
 def picture_grid(
     columns: Sequence[str],
     rows: Mapping[str, tuple[Sequence[Array], ColourScale]],
-    spacing: tuple[float, ...] = (1.0, 1.0),
+    grid: Grid,
+    view: View,
     largest_side: int = LARGEST_SIDE,
 ) -> PictureGrid:
-    """A grid of fields (x, y), with a label and a colour bar for each row."""
+    """Pictures in the domain's own proportions, with a label and a colour bar for each row.
+
+    Args:
+        rows: by label, a picture (across, up) for each column, and their colours.
+        grid, view: what the pictures are of. They may be at another resolution than the grid's.
+    """
     drawn = []
-    for label, (fields, scale) in rows.items():
-        bar = picture(np.linspace(0, 1, 64)[None], ColourScale(0, 1, scale.colours))
-        drawn.append(
-            PictureRow(label, [picture(field, scale, largest_side) for field in fields], bar, _ends(scale))
-        )
-    width, height = np.multiply(fields[0].shape[-2:], spacing)
-    return PictureGrid(columns, drawn, float(np.clip(width / height, 0.5, 4)))
+    for label, (pictures, scale) in rows.items():
+        bar = _image(np.linspace(0, 1, 64)[None], ColourScale(0, 1, scale.colours))
+        images = [_image(picture, scale, largest_side) for picture in pictures]
+        drawn.append(PictureRow(label, images, bar, _ends(scale)))
+    lengths = dict(zip(grid.names, np.multiply(grid.shape, grid.spacing).tolist(), strict=True))
+    true = SPACE_TIME_ASPECT if is_space_time(view) else lengths[view.across] / lengths[view.up]
+    aspect = min(max(true, NARROWEST), WIDEST)
+    return PictureGrid(columns, drawn, str(view) if aspect == true else f"{view}; not to scale", aspect)

@@ -42,7 +42,7 @@ def write_report(
     manifest = read_manifest(data) if (data / MANIFEST).is_file() else None
 
     def draw(draft: Path) -> None:
-        from .figures import example_panels, split_plots, training_plots  # matplotlib
+        from .figures import example_pictures, split_plots, training_plots  # matplotlib
 
         write_page(
             draft,
@@ -59,7 +59,7 @@ def write_report(
             scores=score_table(evaluation),
             start_scores=start_table(evaluation),
             field_scores=field_table(evaluation),
-            panels=example_panels(folder, evaluation),
+            pictures=example_pictures(folder, evaluation),
             plots={name: split_plots(evaluation, name) for name in evaluation.splits},
             curves=training_plots({"network": record}, record.baselines) if record.curve else {},
             speed=export and speed(export),

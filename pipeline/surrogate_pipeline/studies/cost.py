@@ -78,7 +78,7 @@ def _add_trials(cost: Cost, on_cluster: bool, trials: Sequence[Trial]) -> Cost:
         except Unavailable:
             raise
         except Exception as error:  # a user's network may raise anything
-            untimed[network] = f"{network[0]} failed. {cause_of(error)}"
+            untimed[network] = f"{network[0]} on {trial.source.label}. {cause_of(error)}"
     device = max(devices, key=lambda device: device.type == "cuda")
     # A study's runs report nothing, so its estimate says why they leave a GPU idle.
     why_cpu = next((event.text for event in events if isinstance(event, Note) and not on_cluster), "")

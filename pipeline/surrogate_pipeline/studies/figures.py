@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.colors import LogNorm, Normalize
+from surrogate_common.arrays import Array
 from surrogate_common.text import printable
 from surrogate_fields.colours import ColourScale
+from surrogate_fields.grid import View
 from surrogate_models.runs.record import MODEL, PERSISTENCE
 
 from ..reports.figures import error_plot, load_example, score_lines, split_plots
-from ..reports.pictures import PictureGrid, picture_grid
+from ..reports.pictures import PictureGrid, is_space_time, picture_grid, pictures_of
 from ..reports.plots import COLOURS, Line, drawing, embed, line_plot
 from .summary import DIVERGED, SummaryRow, TrialResult, as_text, row_of, shown
 
@@ -64,18 +66,30 @@ def rollout_curves(runs: Sequence[TrialResult], split: str) -> dict[str, str]:
     }
 
 
-def rollout_pictures(runs: Sequence[TrialResult], split: str) -> PictureGrid:
-    """The first field of the first simulation, a row for each of a few steps (4, 5, 7, 8)."""
-    predicted = {}
-    for run in runs:
-        if run.outcome.evaluation and run.scores(split):
-            truth, predicted[run.legend] = load_example(run.trial.folder, run.outcome.evaluation, split)
-    steps = min(map(len, predicted.values()))
-    strips = {}
-    for back in dict.fromkeys((steps, steps // 2 + 1, 1)):
-        frames = [values[-back, 0] for values in (truth, *predicted.values())]
-        strips[f"step {steps + 1 - back}"] = frames, ColourScale.fitted(frames[0])
-    return picture_grid(["truth", *predicted], strips, runs[0].trial.source.problem.spacing, largest_side=128)
+def rollout_pictures(runs: Sequence[TrialResult], split: str) -> list[PictureGrid]:
+    """The first field of the first simulation in each view, a row for each of a few steps (4, 5, 7, 8)."""
+    grid = runs[0].trial.source.problem.domain
+    seen: dict[View, dict[str, Array]] = {view: {} for view in grid.views()}
+    scored = [(run, e) for run in runs if (e := run.outcome.evaluation) and run.scores(split)]
+    steps = min(evaluation.splits[split].steps for _, evaluation in scored)
+    for run, evaluation in scored:
+        example = load_example(run.trial.folder, evaluation, split)
+        for view, columns in seen.items():
+            columns["truth"], columns[run.legend] = (
+                pictures_of(one[-steps:, 0], grid, view) for one in example
+            )
+    grids = []
+    for view, columns in seen.items():
+        moments = {f"step {index + 1}": index for index in (0, (steps - 1) // 2, steps - 1)}
+        rows = {
+            label: (
+                [pictures[index] for pictures in columns.values()],
+                ColourScale.fitted(columns["truth"][index]),
+            )
+            for label, index in ({f"steps 1 to {steps}": 0} if is_space_time(view) else moments).items()
+        }
+        grids.append(picture_grid([*columns], rows, grid, view, largest_side=128))
+    return grids
 
 
 def sweeps(groups: Mapping[str, Sequence[TrialResult]], split: str) -> dict[str, str]:

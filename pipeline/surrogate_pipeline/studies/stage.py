@@ -94,8 +94,8 @@ def study(
             report(Progress("Study", done, len(trials)))
             for count, trial in enumerate(work_through(run_trial, left, jobs, artifact.hidden / "jobs"), 1):
                 report(Progress("Study", done + count, len(trials), trial.folder.name))
-                if failure := trial.outcome().failure:
-                    report(Note(f"{trial.folder} failed: {failure}", warning=True))
+                if (outcome := trial.outcome()).failure:
+                    report(Note(f"{trial.folder}: {outcome.status}. {outcome.failure}", warning=True))
         results = [TrialResult(trial, trial.record(), trial.current_outcome()) for trial in trials]
         rows = summarise(results)
         from .page import write_report  # matplotlib

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -139,12 +139,11 @@ def interval(values: Sequence[float]) -> tuple[float, float] | tuple[None, None]
 
 
 def status_of(runs: Sequence[TrialResult], split: str, prediction: str) -> str:
-    """How many runs failed or are unfinished, and how many rollouts diverged. Empty if none."""
-    failed = sum(run.outcome.failure is not None for run in runs)
+    """How many runs failed, are unsupported or are unfinished, and how many rollouts diverged. Empty if none."""
     scored = [scores for run in runs if (scores := run.scores(split, prediction))]
     rollouts = _infinite_if_none(rmse for scores in scored for rmse in scores.rmse_by_simulation)
-    counts = {"failed": failed, "unfinished": len(runs) - failed - len(scored)}
-    parts = [word if len(runs) == 1 else f"{n} of {len(runs)} runs {word}" for word, n in counts.items() if n]
+    counts = Counter(run.outcome.status or "unfinished" for run in runs if not run.scores(split, prediction))
+    parts = [word if len(runs) == 1 else f"{n} of {len(runs)} runs {word}" for word, n in counts.items()]
     if diverged := sum(rmse > DIVERGED for rmse in rollouts):
         parts.append(f"{diverged} of {len(rollouts)} rollouts diverged")
     return "; ".join(parts)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import surrogate_models
 from surrogate_common.artifacts import Artifact, Listing, State
-from surrogate_common.errors import BadInput, SurrogateError
+from surrogate_common.errors import BadInput, SurrogateError, Unsupported
 from surrogate_common.records import read_record, to_plain, write_record
 from surrogate_common.storage import default_folder
 from surrogate_fields.dataset.folder import Dataset, is_dataset
@@ -30,6 +30,14 @@ class TrialOutcome:
 
     evaluation: Evaluation | None = None
     failure: str | None = None
+    unsupported: bool = False  # the failure is only that the network does not take such data
+
+    @property
+    def status(self) -> str | None:
+        """Why it has no scores, in one word."""
+        if self.failure is not None:
+            return "unsupported" if self.unsupported else "failed"
+        return None if self.evaluation else "unfinished"
 
 
 @dataclass(frozen=True)
@@ -116,7 +124,7 @@ def run_trial(trial: Trial) -> Trial:
         run = surrogate_models.train(dataset, trial.folder, settings, force=stale)
         scores = surrogate_models.evaluate(run, dataset, splits=trial.source.splits, device=settings.device)
     except Exception as error:  # a user's network may raise anything
-        trial.fail(cause_of(error))
+        trial.keep(TrialOutcome(None, cause_of(error), isinstance(error, Unsupported)))
     else:
         trial.keep(TrialOutcome(scores))
     return trial
