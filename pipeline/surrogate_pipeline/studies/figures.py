@@ -71,13 +71,16 @@ def rollout_pictures(runs: Sequence[TrialResult], split: str) -> list[PictureGri
     grid = runs[0].trial.source.problem.domain
     seen: dict[View, dict[str, Array]] = {view: {} for view in grid.views()}
     scored = [(run, e) for run in runs if (e := run.outcome.evaluation) and run.scores(split)]
-    steps = min(evaluation.splits[split].steps for _, evaluation in scored)
+    # A run with a longer history is given more frames, so take the frames that every run predicts.
+    first = max(evaluation.splits[split].given for _, evaluation in scored)
+    steps = min(e.splits[split].given + e.splits[split].steps for _, e in scored) - first
+    if steps < 1:
+        return []
     for run, evaluation in scored:
-        example = load_example(run.trial.folder, evaluation, split)
+        start = first - evaluation.splits[split].given
+        example = [one[start : start + steps, 0] for one in load_example(run.trial.folder, evaluation, split)]
         for view, columns in seen.items():
-            columns["truth"], columns[run.legend] = (
-                pictures_of(one[-steps:, 0], grid, view) for one in example
-            )
+            columns["truth"], columns[run.legend] = (pictures_of(one, grid, view) for one in example)
     grids = []
     for view, columns in seen.items():
         moments = {f"step {index + 1}": index for index in (0, (steps - 1) // 2, steps - 1)}

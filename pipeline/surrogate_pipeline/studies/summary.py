@@ -139,7 +139,7 @@ def interval(values: Sequence[float]) -> tuple[float, float] | tuple[None, None]
 
 
 def status_of(runs: Sequence[TrialResult], split: str, prediction: str) -> str:
-    """How many runs failed, are unsupported or are unfinished, and how many rollouts diverged. Empty if none."""
+    """How many runs failed, are unsupported or are unfinished, and how many rollouts diverged."""
     scored = [scores for run in runs if (scores := run.scores(split, prediction))]
     rollouts = _infinite_if_none(rmse for scores in scored for rmse in scores.rmse_by_simulation)
     counts = Counter(run.outcome.status or "unfinished" for run in runs if not run.scores(split, prediction))
