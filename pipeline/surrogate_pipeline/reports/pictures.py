@@ -35,6 +35,7 @@ class PictureGrid:
     Attributes:
         caption: names the axes, and the slice.
         aspect: a picture's width over its height.
+        space_time: whether each picture shows a whole trajectory.
         film: if given, the last column holds a stack of frames at these steps, and plays.
     """
 
@@ -42,6 +43,7 @@ class PictureGrid:
     rows: list[PictureRow]
     caption: str
     aspect: float
+    space_time: bool
     film: Sequence[int] = ()
 
 
@@ -94,4 +96,5 @@ def picture_grid(
     lengths = dict(zip(grid.names, np.multiply(grid.shape, grid.spacing).tolist(), strict=True))
     true = SPACE_TIME_ASPECT if is_space_time(view) else lengths[view.across] / lengths[view.up]
     aspect = min(max(true, NARROWEST), WIDEST)
-    return PictureGrid(columns, drawn, str(view) if aspect == true else f"{view}; not to scale", aspect)
+    caption = str(view) if aspect == true else f"{view}; not to scale"
+    return PictureGrid(columns, drawn, caption, aspect, is_space_time(view))

@@ -91,7 +91,7 @@ def rollout_pictures(runs: Sequence[TrialResult], split: str) -> list[PictureGri
             )
             for label, index in ({f"steps 1 to {steps}": 0} if is_space_time(view) else moments).items()
         }
-        grids.append(picture_grid([*columns], rows, grid, view, largest_side=128))
+        grids.append(picture_grid([*columns], rows, grid, view, 512 if is_space_time(view) else 128))
     return grids
 
 

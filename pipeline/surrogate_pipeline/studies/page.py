@@ -56,10 +56,9 @@ def _facts(runs: Sequence[TrialResult]) -> dict[str, str]:
 
 def _section(groups: dict[str, list[TrialResult]]) -> dict[str, Any]:
     on_the_grid = [group for group in groups.values() if not group[0].varied]
-    drawn = [
-        next((run for run in group if run.outcome.evaluation), group[0])
-        for group in on_the_grid[: figures.MOST_LINES]
-    ]
+    firsts = [next((run for run in group if run.outcome.evaluation), group[0]) for group in on_the_grid]
+    # Those with scores come first, so that each run has the same colour in every plot.
+    drawn = sorted(firsts, key=lambda run: not run.outcome.evaluation)[: figures.MOST_LINES]
     source, records = drawn[0].trial.source, {run.legend: run.record for run in drawn if run.record}
     scored = [split for split in source.splits if any(run.scores(split) for run in drawn)]
     return {
