@@ -104,3 +104,33 @@ def test_a_page_of_noise_stays_within_a_few_megabytes(shape, fields, monkeypatch
     drawn = figures.example_pictures(None, evaluation)["test"].values()
     size = sum(len(one) for views in drawn for view in views for row in view.rows for one in row.pictures)
     assert 1e6 < size < 8e6
+
+
+SYSTEM = """
+import numpy as np
+from surrogate_solvers import Setting, System
+
+def start(values, family, rng):
+    return rng.normal(size=(1, *MESH))
+
+def evolve(values, u):
+    while True:
+        for _ in range(4):
+            u = u + 0.05 * sum(np.roll(u, 1, a) + np.roll(u, -1, a) - 2 * u for a in range(1, u.ndim))
+        yield u
+
+settings = {"side": Setting(1.0, "Length"), "frame_time": Setting(1.0, "Time between frames")}
+SYSTEM = System(name="heat", equation="heat", fields=("u",), settings=settings, start=start, evolve=evolve)
+"""
+
+
+@pytest.mark.parametrize("mesh", [(40,), (16, 20, 18)], ids=["1D", "3D"])
+def test_a_system_file_goes_the_whole_way_and_starts_a_fresh_rollout(mesh, tmp_path):
+    system, out = tmp_path / "heat.py", tmp_path / "frames.npy"
+    system.write_text(SYSTEM.replace("MESH", repr(mesh)))
+    size = ("--train", 3, "--valid", 1, "--test", 1, "--frames", 14, "--workers", 1)
+    printed = surrogate_json("run", system, *size, "--steps", 1, "--out", tmp_path)
+    rows = printed["evaluation"]["splits"]["test"]["rows"]
+    assert rows["surrogate"]["rmse"] < rows["persistence"]["rmse"] / 10
+    surrogate("rollout", tmp_path / "model.onnx", "--from", system, "--steps", 3, "--out", out)
+    assert np.load(out).shape == (1, 3, *mesh)
