@@ -22,7 +22,7 @@ from .soap import Soap
 LEARNING_RATE, TUNED_SIZE = 8e-3, 32_000  # parameters
 WARMUP_STEPS = 30
 # By the number of axes: samples an update on a CPU, the longest side that is not cropped, and a crop's side.
-BATCHES = {1: 32, 2: 4, 3: 2}  # torch differentiates a single 3D sample far more slowly than two
+BATCHES = {1: 16, 2: 4, 3: 2}  # torch differentiates a single 3D sample far more slowly than two
 LARGEST_WHOLE_SIDES = {1: 2048, 2: 128, 3: 64}
 CROP_SIDES = {1: 2048, 2: 96, 3: 40}
 GPU_BATCH_FACTOR = 4
