@@ -78,7 +78,7 @@ def score(predict, dataset, split):
     ]
     return {
         "rmse": np.mean([s.rmse for s in scores]),
-        "spread": np.std([s.rmse for s in scores]),
+        "std": np.std([s.rmse for s in scores]),
         "horizon": np.mean([s.horizon for s in scores]),
         "drift": np.mean([s.drift_by_step for s in scores], axis=0).max(),
     }
@@ -136,7 +136,7 @@ def print_table(results):
             long = long_rollouts(result if split == "test" else {})
             print(
                 f"| {result['system']} | {split} | {result['contender']} | {result['seed']} "
-                f"| {result['seconds']:.0f} | {s['rmse']:.2g} ± {s['spread']:.1g} | {earliest} "
+                f"| {result['seconds']:.0f} | {s['rmse']:.2g} ± {s['std']:.1g} | {earliest} "
                 f"| {s['horizon']:.0f} | {s['drift']:.1g} | {long} |"
             )
 

@@ -50,8 +50,8 @@ def dolfinx_solution(name, values, state, frames):
     elif name == "cdd":
         advance = midpoint(mass, speed * along_x, speed * along_y, speed, step)
     else:
-        spread, a, b = -values["diffusivity"] * stiffness, -speed * along_x, -speed * along_y
-        operator = sparse.bmat([[spread, a, b], [a, spread, None], [b, None, spread]])
+        diffusion, a, b = -values["diffusivity"] * stiffness, -speed * along_x, -speed * along_y
+        operator = sparse.bmat([[diffusion, a, b], [a, diffusion, None], [b, None, diffusion]])
         advance = crank_nicolson(sparse.block_diag([mass] * 3), operator, step)
     flat = state.ravel()
     for _ in range(frames * values["steps"]):

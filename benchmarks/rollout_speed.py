@@ -27,6 +27,7 @@ from surrogate_models import load_run
 from surrogate_models.devices import choose_device
 from surrogate_models.rollout import cases_of
 from surrogate_models.stepper.stepper import Stepper
+from surrogate_pipeline.studies import printed
 from surrogate_runtime import Engine
 from surrogate_solvers import SYSTEMS
 
@@ -93,15 +94,15 @@ def fitted(values, batch, grid):
     return values
 
 
-def misses(pace, name, options):
+def misses(step_seconds, name, options):
     targets = {"eager": CUDA_TARGET} if options.device == "cuda" else dict(TARGETS)
     if name == "kolmogorov" and "solver" in targets:
         targets["solver"] = KOLMOGOROV_TARGET
     for peer, target in targets.items():
-        if peer in pace and pace[peer] / pace["engine"] < target:
-            yield f"{name}: {pace[peer] / pace['engine']:.2f}x {LABELS[peer]}, and the target is {target}x"
-    cost = pace["engine"] - pace.get("bare", math.inf)
-    if options.device == "cpu" and cost > max(CHECK_SECONDS, CHECK_SHARE * pace["engine"]):
+        if peer in step_seconds and (ratio := step_seconds[peer] / step_seconds["engine"]) < target:
+            yield f"{name}: {ratio:.2f}x {LABELS[peer]}, and the target is {target}x"
+    cost = step_seconds["engine"] - step_seconds.get("bare", math.inf)
+    if options.device == "cpu" and cost > max(CHECK_SECONDS, CHECK_SHARE * step_seconds["engine"]):
         yield f"{name}: checks and bookkeeping take {cost * 1e6:.0f} µs a step"
 
 
@@ -138,20 +139,24 @@ def compare(run, model, options):
                 if (key != "solver" or (own and batch == 1)) and (key != "bare" or batch == 1)
                 if key == "engine" or cell_seconds.get(key, 0) * cells < options.longest
             }
-            pace = race(starters, options)
-            cell_seconds |= {key: seconds / cells for key, seconds in pace.items()}
-            shown = {key: f"{s / batch * 1e3:.3g} ({s / pace['engine']:.3g}x)" for key, s in pace.items()}
+            step_seconds = race(starters, options)
+            cell_seconds |= {key: seconds / cells for key, seconds in step_seconds.items()}
+            shown = {
+                key: f"{s / batch * 1e3:.3g} ({s / step_seconds['engine']:.3g}x)"
+                for key, s in step_seconds.items()
+            }
             shown["engine"] = shown["engine"].partition(" ")[0]
             print(
                 f"| {describe_shape(grid)} | {batch} | {' | '.join(shown.get(key, '') for key in names)} |",
                 flush=True,
             )
             if own and batch == 1:
-                missed += misses(pace, name, options) if grid == (64, 64) else []
+                missed += misses(step_seconds, name, options) if grid == (64, 64) else []
                 steppers = [key for key in ("engine", "eager", "compiled", "plain") if key in names]
                 errors = {key: error_of(getattr(contenders, key), cases) for key in steppers}
                 if name in SYSTEMS:
-                    errors |= {"paper": f"{SYSTEMS[name].paper_rmse['test']} as published", "solver": "0"}
+                    published = min(printed.RMSE[name, "test"].values())
+                    errors |= {"paper": f"{published} as published", "solver": "0"}
                 print(f"| RMSE | | {' | '.join(errors.get(key, '') for key in names)} |", flush=True)
     return missed
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from surrogate_common.errors import SurrogateError
+from surrogate_common.text import counted
 from surrogate_fields.errors import CheckFailed, InvalidData
 
 from .files.outcomes import SimulationOutcome
@@ -77,8 +78,8 @@ class RolloutResult:
         passed = self.simulations - self.failed
         speed = f", at {self.seconds_per_step * 1e3:.3g} ms a step" if self.seconds_per_step else ""
         lines = [
-            f"{passed:,} of {_counted(self.simulations, 'simulation')} passed every check for "
-            f"{_counted(self.steps, 'step')} on the {'GPU' if self.device == 'cuda' else 'CPU'}{speed}.",
+            f"{passed:,} of {counted(self.simulations, 'simulation')} passed every check for "
+            f"{counted(self.steps, 'step')} on the {'GPU' if self.device == 'cuda' else 'CPU'}{speed}.",
             f"Error to expect: {self._expectation()}.",
         ]
         if self.rmse is not None:
@@ -120,11 +121,11 @@ class RolloutResult:
     def _expectation(self) -> str:
         if self.steps > self.validated_steps:
             return f"unknown, past the validated horizon of {self.validated_steps:,} steps"
-        basis = _counted(self.validation_simulations, "validation simulation")
+        basis = counted(self.validation_simulations, "validation simulation")
         if self.expected_rmse is not None:
             rest = self.simulations - self.failed - self.promised if self.promised else self.unusual
-            others = f"; unknown for the {_counted(rest, 'unusual or untested start')}" if rest else ""
-            return f"RMSE {self._figures()} over {_counted(self.steps, 'step')}, from {basis}{others}"
+            others = f"; unknown for the {counted(rest, 'unusual or untested start')}" if rest else ""
+            return f"RMSE {self._figures()} over {counted(self.steps, 'step')}, from {basis}{others}"
         if self.failed == self.simulations:
             return "unknown, since no simulation passed"
         if self.unusual:
@@ -143,7 +144,3 @@ class RolloutResult:
         if midway is None or max(initial, midway) <= _ALIKE * min(initial, midway):
             return f"{max(initial, midway or 0):.3g}"
         return f"{initial:.3g} from initial conditions and {midway:.3g} from later frames"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

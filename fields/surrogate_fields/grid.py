@@ -67,6 +67,11 @@ class View:
     normal: int | None = None
     index: int = 0
 
+    @property
+    def is_space_time(self) -> bool:
+        """Whether one picture shows every frame, as for a 1D grid."""
+        return self.up == "time"
+
     def __str__(self) -> str:
         cut = "" if self.normal is None else f", at {AXIS_NAMES[self.normal]} index {self.index}"
         return f"{self.across} across, {self.up} up{cut}"
@@ -157,7 +162,7 @@ class Grid:
             (..., across, up).
         """
         view = view or self.views()[0]
-        if view.up == "time":
+        if view.is_space_time:
             picture = frames.transpose(*range(1, frames.ndim), 0).copy()
             picture[..., time % len(frames) + 1 :] = math.nan
             return picture

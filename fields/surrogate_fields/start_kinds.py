@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from surrogate_common.text import counted
+
 from .problem import GIVEN_FRAMES, PREDICTED_FRAMES
 
 _BETWEEN = 3  # given frames, between the fewest and the protocol's
@@ -16,7 +18,7 @@ class StartKind:
 
     def __str__(self) -> str:
         if self.midway:
-            return f"{self.given} later frame{'s' * (self.given > 1)}"
+            return counted(self.given, "later frame")
         return "frame 0 alone" if self.given == 1 else f"frames 0 to {self.given - 1}"
 
     def span(self, frames: int, steps: int = PREDICTED_FRAMES) -> range:

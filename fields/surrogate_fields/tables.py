@@ -29,7 +29,7 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 
 
 @dataclass(frozen=True)
-class Table:
+class ParameterTable:
     """The columns of numbers in a table of parameters, and the columns that label its rows."""
 
     names: tuple[str, ...]
@@ -56,7 +56,7 @@ def read_parameters(path: str | Path, names: Sequence[str]) -> Array:
     return table.values[:, [columns[n if n in columns else n.casefold()] for n in names]].astype(np.float32)
 
 
-def read_table(path: str | Path) -> Table:
+def read_table(path: str | Path) -> ParameterTable:
     """Read a CSV or similar file. Rows that are numbered are put in the order of their numbers."""
     header, rows = _header_and_rows(Path(path))
     numeric, labels = {}, {}
@@ -80,7 +80,7 @@ def read_table(path: str | Path) -> Table:
     counters = [list(map(int, column)) for column in labels.values() if all(map(str.isdecimal, column))]
     order = np.argsort(counters[0], kind="stable") if counters else np.arange(len(values))
     in_order = {name: tuple(column[row] for row in order) for name, column in labels.items()}
-    return Table(tuple(numeric), values[order], in_order)
+    return ParameterTable(tuple(numeric), values[order], in_order)
 
 
 def _header_and_rows(path: Path) -> tuple[list[str], dict[int, list[str]]]:

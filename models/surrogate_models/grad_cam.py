@@ -17,9 +17,10 @@ from surrogate_fields.problem import PREDICTED_FRAMES
 from torch import Tensor, nn
 
 from .recipes.default import MOST_UNROLLED_CELLS
-from .recipes.paper import BATCH, PaperLoss
+from .recipes.paper import PaperLoss
 from .runs.loading import Run, load_run
 from .runs.weights import load_stepper
+from .settings import PAPER_BATCH
 from .stepper.learned import RangeScaled
 from .stepper.stepper import Stepper
 
@@ -121,7 +122,7 @@ def explain(
     if paper_loss:
         lengths = (min(s.frames, record.settings.first_frames or s.frames) for s in training)
         steps_a_unit = -(
-            -sum(length - stepper.history for length in lengths) // (record.settings.batch or BATCH)
+            -sum(length - stepper.history for length in lengths) // (record.settings.batch or PAPER_BATCH)
         )
     raw = {name: np.stack([maps[name].double().numpy() for maps in found]) for name in found[0]}
     scaled = {name: np.stack([*map(to_unit_range, maps)]) for name, maps in raw.items()}

@@ -16,6 +16,7 @@ NETWORKS = {
     "pde-transformer": "pde_transformer:PDETransformer",
     "kan-unet": "kan_unet:KANUNet",
 }
+PAPER_BATCH, PAPER_EPOCHS = 40, 1000
 INGREDIENTS = ("core", "scheduling", "laws", "symmetries", "hints", "memory", "unrolling", "noise", "soap")
 
 

@@ -46,9 +46,7 @@ def _counts(things: str, fewest: int, most: int) -> dict[str, Setting]:
 _STEPS = Setting(10, "fewest solver steps a frame; more are taken when needed", low=1, high=1e6)
 
 
-def _transport(
-    name: str, paper: str, equation: str, solver: str, rmse: float, speed: float, diffusivity: float
-) -> System:
+def _transport(name: str, paper: str, equation: str, solver: str, speed: float, diffusivity: float) -> System:
     return System(
         name=name,
         paper_name=paper,
@@ -73,13 +71,12 @@ def _transport(
         tracked=Tracked("u", "mass"),
         solver=solver,
         packages=FENICS,
-        paper_rmse={"test": rmse},
         seconds_per_frame=0.0003,
         **_solved_by("transport"),
     )
 
 
-def _dislocations(name: str, paper: str, equation: str, look: str, rmse: float, **motion: float) -> System:
+def _dislocations(name: str, paper: str, equation: str, look: str, **motion: float) -> System:
     full = "diffusivity" not in motion
     meanings = {"speed": ("line speed v", "b/time"), "diffusivity": ("diffusivity D", "b²/time")}
     return System(
@@ -107,7 +104,6 @@ def _dislocations(name: str, paper: str, equation: str, look: str, rmse: float, 
         tracked=Tracked("rho", "total line length"),
         solver="FEniCS",
         packages=FENICS,
-        paper_rmse={"test": rmse},
         seconds_per_frame=0.008 if full else 0.001,
         **_solved_by("dislocations", "evolve" if full else "evolve_reduced"),
     )
@@ -136,13 +132,12 @@ _KOLMOGOROV = System(
     tracked=Tracked("vorticity", "kinetic energy", "kinetic-energy"),
     solver="jax-cfd",
     packages=("jax-cfd", *JAX),
-    paper_rmse={"test": 0.1431},
     seconds_per_frame=0.01,
     **_solved_by("kolmogorov"),
 )
 
 
-def _gray_scott(letter: str, look: str, feed: float, kill: float, frame_time: float, rmse: float) -> System:
+def _gray_scott(letter: str, look: str, feed: float, kill: float, frame_time: float) -> System:
     maze = letter == "a"  # which has a finer mesh and starts of its own
     return System(
         name=f"gray-scott-{letter}",
@@ -177,7 +172,6 @@ def _gray_scott(letter: str, look: str, feed: float, kill: float, frame_time: fl
         solver="exponax",
         packages=("exponax", *JAX),
         redraws=True,
-        paper_rmse={"test": rmse} | ({"ood-lines": 0.0404, "ood-blobs": 0.0425} if maze else {}),
         seconds_per_frame=frame_time * (0.0006 if maze else 0.00012),
         **_solved_by("gray_scott"),
     )
@@ -187,14 +181,14 @@ _CDD = "∂ρ/∂t = −∇·(vm) + vq,  ∂m/∂t = −∇(vρ),  ∂q/∂t = �
 _WAVE, _DIFFUSION = "∂ρ/∂t = −∇·(vm),  ∂m/∂t = −∇(vρ)", "∂ρ/∂t = D∇²ρ,  ∂m/∂t = D∇²m"
 
 PAPER_SYSTEMS = (
-    _transport("advection", "DS-1", "∂u/∂t = c ∂u/∂x", "FEniCS, SUPG", 0.0035, speed=1.0, diffusivity=0.0),
-    _transport("diffusion", "DS-2", "∂u/∂t = D∇²u", "FEniCS", 0.0007, speed=0.0, diffusivity=1.0),
-    _dislocations("cdd-wave", "DS-3a", _WAVE, "waves", 0.0057, speed=5.0, diffusivity=0.0),
-    _dislocations("cdd-diffusion", "DS-3b", _DIFFUSION, "diffusion", 0.0004, speed=0.0, diffusivity=25.0),
-    _dislocations("cdd", "DS-4", _CDD, "loops", 0.0246, speed=5.0),
+    _transport("advection", "DS-1", "∂u/∂t = c ∂u/∂x", "FEniCS, SUPG", speed=1.0, diffusivity=0.0),
+    _transport("diffusion", "DS-2", "∂u/∂t = D∇²u", "FEniCS", speed=0.0, diffusivity=1.0),
+    _dislocations("cdd-wave", "DS-3a", _WAVE, "waves", speed=5.0, diffusivity=0.0),
+    _dislocations("cdd-diffusion", "DS-3b", _DIFFUSION, "diffusion", speed=0.0, diffusivity=25.0),
+    _dislocations("cdd", "DS-4", _CDD, "loops", speed=5.0),
     _KOLMOGOROV,
-    _gray_scott("a", "a maze", 0.030, 0.0565, 10.0, 0.0276),
-    _gray_scott("b", "chaotic waves", 0.018, 0.051, 10.0, 0.0871),
-    _gray_scott("c", "worms", 0.058, 0.065, 40.0, 0.1360),
-    _gray_scott("d", "bubbles", 0.082, 0.059, 40.0, 0.0554),
+    _gray_scott("a", "a maze", 0.030, 0.0565, 10.0),
+    _gray_scott("b", "chaotic waves", 0.018, 0.051, 10.0),
+    _gray_scott("c", "worms", 0.058, 0.065, 40.0),
+    _gray_scott("d", "bubbles", 0.082, 0.059, 40.0),
 )

@@ -82,7 +82,6 @@ class System:
     packages: tuple[str, ...] = ()  # whose versions are recorded
     redraws: bool = False  # whether, at default settings, a simulation that ends uniform is drawn again
     paper_name: str = ""
-    paper_rmse: Mapping[str, float] = field(default_factory=dict)  # the paper's best, by split
     seconds_per_frame: float | None = None  # roughly, on one core at default settings
 
     def __post_init__(self) -> None:

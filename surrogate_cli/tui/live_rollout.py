@@ -20,6 +20,7 @@ from surrogate_fields.problem import GIVEN_FRAMES
 from surrogate_fields.scores import half_range, squared_errors
 from surrogate_runtime.card import ModelCard
 from surrogate_runtime.guard.verdicts import Verdict
+from surrogate_runtime.scoring import frame_extremes
 from surrogate_runtime.settings import RolloutSettings
 
 MOST_FRAMES = 1000  # of a longer rollout every step is checked, and only every Nth is shown
@@ -117,9 +118,7 @@ def roll_out(
 
 def _half_range(simulation: Simulation, given: int, stop: int) -> Array:
     """The scale of the RMSE, as evaluation takes it, without holding all the frames."""
-    length, extremes = block_frames(simulation.problem), []
-    for first in range(max(given - GIVEN_FRAMES, 0), stop, length):
-        block = simulation.read(first, min(first + length, stop))
-        axes = (0, *simulation.problem.domain.axes)
-        extremes += [block.min(axes, keepdims=True), block.max(axes, keepdims=True)]
+    length = block_frames(simulation.problem)
+    firsts = range(max(given - GIVEN_FRAMES, 0), stop, length)
+    extremes = [frame_extremes(simulation.read(first, min(first + length, stop))) for first in firsts]
     return half_range(np.concatenate(extremes))

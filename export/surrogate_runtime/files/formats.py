@@ -77,7 +77,7 @@ def _write_gif(path: Path, kept: KeptFrames) -> None:
     from PIL import Image
 
     store, length, grid = kept.store, len(kept.times), kept.problem.domain
-    times, space_time = range(0, length, -(-length // GIF_FRAMES)), grid.views()[0].up == "time"
+    times, space_time = range(0, length, -(-length // GIF_FRAMES)), grid.views()[0].is_space_time
     columns, colours = [], None
     for simulation in range(min(store.simulations, GIF_SIMULATIONS)):
         # Only the cells that are drawn are held, as (time, field, across, up).

@@ -11,7 +11,7 @@ from surrogate_common.errors import InvalidOption
 from surrogate_fields.dataset.simulation import components, reading_hdf5
 from surrogate_fields.errors import Incompatible
 from surrogate_fields.inputs import Inputs, input_names
-from surrogate_fields.tables import Table, is_label_heading, read_parameters, read_table
+from surrogate_fields.tables import ParameterTable, is_label_heading, read_parameters, read_table
 
 from ..card import ModelCard
 from ..guard.start import SAME_SETTING
@@ -34,7 +34,7 @@ def open_inputs(starts: Starts, settings: RolloutSettings, card: ModelCard) -> I
     return Inputs(**lookups)
 
 
-def _require_all_used(table: Table, path: Path, card: ModelCard) -> None:
+def _require_all_used(table: ParameterTable, path: Path, card: ModelCard) -> None:
     """A column that the model does not take may only repeat what it was trained with."""
     taken = {name.casefold() for name in card.problem.parameters}
     trained = {name.casefold(): value for name, value in card.settings.items()}
@@ -51,7 +51,7 @@ def _require_all_used(table: Table, path: Path, card: ModelCard) -> None:
             )
 
 
-def _require_in_order(table: Table, path: Path) -> None:
+def _require_in_order(table: ParameterTable, path: Path) -> None:
     """Starts have numbers and no names, so rows that are labelled otherwise cannot be matched to them."""
     count = len(table.values)
     numberings = [tuple(map(str, range(first, first + count))) for first in (0, 1)]

@@ -18,7 +18,6 @@ from ..grid import AXIS_NAMES
 from ..inputs import Inputs, input_names
 from ..problem import Problem
 
-WHOLE = (slice(None), slice(None))
 Region: TypeAlias = tuple[slice, ...]  # along the first axes of a grid; the others are whole
 
 

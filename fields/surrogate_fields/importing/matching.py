@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..errors import Ambiguous, Incompatible
-from ..tables import Table, is_label_heading
+from ..tables import ParameterTable, is_label_heading
 from .numbering import NUMBER, SPLITS
 from .series import Series
 from .splits import is_ood
@@ -15,7 +15,7 @@ from .splits import is_ood
 _ROW_INDEX = ("", "#", "unnamed: 0")  # as a spreadsheet or pandas numbers any table
 
 
-def match_rows(table: Table, series: Sequence[Series], path: str) -> tuple[list[int], str]:
+def match_rows(table: ParameterTable, series: Sequence[Series], path: str) -> tuple[list[int], str]:
     """Each simulation's row, and how it was found. Only a table without labels is taken in order."""
     words = {h: column for h, column in table.labels.items() if not all(map(NUMBER.fullmatch, column))}
     counters = {

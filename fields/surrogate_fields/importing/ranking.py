@@ -149,8 +149,8 @@ class OrderRanker:
         grid, square = self.grid(run), len(set(sides(self.variable.shape, run))) == 1
         time, is_open = self.along(run, "time"), not any(axis.bounded for axis in grid)
         # A sweep may have as many frames as points, but it seldom varies as fast as they do.
-        brisk = time.log_step > grid[0].log_step - ALIKE_STEPS
-        isotropic = square and is_open and brisk and step_range(grid) < ALIKE_STEPS
+        fast = time.log_step > grid[0].log_step - ALIKE_STEPS
+        isotropic = square and is_open and fast and step_range(grid) < ALIKE_STEPS
         fits = own < min(GOOD, 0.5 * rival, 0.5 * self._without(run, grid_axes(run)))
         return isotropic or fits or time.returns
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from ..config import NetworkConfig
 from ..identification.stage import Identification
-from ..settings import DEFAULT_MODEL, TrainSettings
+from ..settings import DEFAULT_MODEL, PAPER_BATCH, PAPER_EPOCHS, TrainSettings
 from ..stepper.learned import RangeScaled
 from ..stepper.stepper import Stepper
 from ..training_data import TrainingData, ValidationScores
@@ -22,8 +22,6 @@ from .recipe import Recipe
 
 LEARNING_RATE = 1e-4
 WEIGHT_DECAY = 1e-5
-BATCH = 40
-EPOCHS = 1000
 CPU_VALIDATION_WINDOWS = 8
 
 
@@ -82,7 +80,7 @@ class PaperRecipe(Recipe):
         self.range_of = stepper.learned.range_of
         self.loss = PaperLoss(data.device)
         self.thins_validation = data.device.type == "cpu" and stepper.learned.config.size == "small"
-        self.batch = settings.batch or BATCH
+        self.batch = settings.batch or PAPER_BATCH
         self.optimizer = torch.optim.Adam(stepper.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY)
         self.ranges = [
             self.range_of(data.frames(i, 0, length)[None])[0] for i, length in enumerate(data.lengths)
@@ -90,7 +88,10 @@ class PaperRecipe(Recipe):
         self.windows = [
             (i, t) for i, length in enumerate(data.lengths) for t in range(length - stepper.history)
         ]
-        self.natural_steps, self.natural_rounds = EPOCHS * math.ceil(len(self.windows) / self.batch), EPOCHS
+        self.natural_steps, self.natural_rounds = (
+            PAPER_EPOCHS * math.ceil(len(self.windows) / self.batch),
+            PAPER_EPOCHS,
+        )
 
     def begin_round(
         self, progress: float, seed: Sequence[int], rows: range, losses: Sequence[tuple[float, float]] = ()

@@ -13,7 +13,7 @@ from surrogate_fields.problem import Problem
 from surrogate_models.runs.record import RECORD, find_run
 
 from .page import TEMPLATES, PageArtifact, write_page
-from .pictures import PictureGrid, is_space_time, picture_grid, pictures_of
+from .pictures import PictureGrid, picture_grid, pictures_of
 from .plots import COLOURS, Line, line_plot
 from .tables import number
 
@@ -57,7 +57,7 @@ def _draw(path: Path, found: "Explanation", problem: Problem, simulation: int) -
     grid, field, names = problem.domain, problem.fields[0], ["first frame", "last frame"]
     frames, profiles, scale = [], {}, ColourScale.fitted(found.frames)
     for view in grid.views():
-        if is_space_time(view):  # two frames make no picture
+        if view.is_space_time:  # two frames make no picture
             lines = [
                 Line(name, frame, range(len(frame))) for name, frame in zip(names, found.frames, strict=True)
             ]
@@ -85,7 +85,7 @@ def _maps(found: "Explanation", grid: Grid, index: int) -> PictureGrid:
     for name, maps in found.maps.items():
         own = replace(grid, shape=maps.shape[1:])
         rows[name] = [*pictures_of(maps, own, own.views()[index])], ColourScale(0, 1)
-    if not is_space_time(view):
+    if not view.is_space_time:
         return picture_grid(columns, rows, grid, view, largest_side=128)
     span = " to ".join(dict.fromkeys((columns[0], columns[-1])))
     drawn = picture_grid([f"{found.unit} {span}"], rows, grid, view)

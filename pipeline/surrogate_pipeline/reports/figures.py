@@ -13,7 +13,7 @@ from surrogate_fields.grid import Grid, View
 from surrogate_models.evaluation.results import Curve, Evaluation, Scores
 from surrogate_models.runs.record import CORE_ALONE, MODEL, PERSISTENCE, RunRecord
 
-from .pictures import LARGEST_SIDE, PictureGrid, is_space_time, picture_grid, pictures_of
+from .pictures import LARGEST_SIDE, PictureGrid, picture_grid, pictures_of
 from .plots import COLOURS, GREY, PALE, Line, line_plot
 
 PAGE_PIXELS = 4e6  # in all of a page's films, which keeps it to a few megabytes
@@ -73,7 +73,7 @@ def _laid_out(
 ) -> PictureGrid:
     """Rows from `pictures_of`, each as a few stills and a film, or as its one space-time picture."""
     count, across, up = rows["truth"][0].shape
-    if is_space_time(view):
+    if view.is_space_time:
         whole = {label: ([*pictures], colours) for label, (pictures, colours) in rows.items()}
         side = int(np.clip(pixels / up, LARGEST_SIDE, LARGEST_SPACE_TIME_SIDE))
         return picture_grid([f"steps 1 to {up}"], whole, grid, view, side)

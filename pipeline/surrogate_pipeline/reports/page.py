@@ -10,8 +10,9 @@ from surrogate_common.artifacts import Artifact, Listing, State
 from surrogate_common.events import Note, Progress, Reporter
 from surrogate_common.records import package_versions
 from surrogate_common.storage import committed
+from surrogate_common.text import counted
 
-from .tables import counted, duration, number
+from .tables import duration, number
 
 TEMPLATES = Path(__file__).parent / "templates"
 _MARK = '<meta name="generator" content="pde-surrogate">'

@@ -47,14 +47,9 @@ class PictureGrid:
     film: Sequence[int] = ()
 
 
-def is_space_time(view: View) -> bool:
-    """Whether one picture shows a whole trajectory."""
-    return view.up == "time"
-
-
 def pictures_of(frames: Array, grid: Grid, view: View) -> Array:
     """A trajectory (time, *grid) as (picture, across, up): one a frame, or one space-time picture of all."""
-    times = [-1] if is_space_time(view) else range(len(frames))
+    times = [-1] if view.is_space_time else range(len(frames))
     return np.stack([grid.picture(frames, time, view) for time in times])
 
 
@@ -94,7 +89,7 @@ def picture_grid(
         images = [_image(picture, scale, largest_side) for picture in pictures]
         drawn.append(PictureRow(label, images, bar, _ends(scale)))
     lengths = dict(zip(grid.names, np.multiply(grid.shape, grid.spacing).tolist(), strict=True))
-    true = SPACE_TIME_ASPECT if is_space_time(view) else lengths[view.across] / lengths[view.up]
+    true = SPACE_TIME_ASPECT if view.is_space_time else lengths[view.across] / lengths[view.up]
     aspect = min(max(true, NARROWEST), WIDEST)
     caption = str(view) if aspect == true else f"{view}; not to scale"
-    return PictureGrid(columns, drawn, caption, aspect, is_space_time(view))
+    return PictureGrid(columns, drawn, caption, aspect, view.is_space_time)

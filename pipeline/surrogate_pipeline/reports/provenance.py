@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from surrogate_common.options import arguments_for
+from surrogate_common.text import counted
 from surrogate_export.record import Export
 from surrogate_fields.dataset.folder import Manifest
 from surrogate_models.runs.record import RunRecord
 
-from .tables import counted, duration, number
+from .tables import duration, number
 
 
 def speed(export: Export) -> dict[str, str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from surrogate_common.text import counted
 from surrogate_fields.start_kinds import StartKind
 from surrogate_models.evaluation.results import Evaluation, Scores, SplitScores
 
@@ -21,11 +22,6 @@ def number(value: float | None, digits: int = 3) -> str:
     if value is None or not math.isfinite(value):
         return "diverged"
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e6 else f"{value:.{digits}g}"
-
-
-def counted(count: int, noun: str) -> str:
-    """As in "1 frame" and "7 frames"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 frames = partial(counted, noun="frame")

@@ -12,7 +12,7 @@ from surrogate_fields.grid import View
 from surrogate_models.runs.record import MODEL, PERSISTENCE
 
 from ..reports.figures import error_plot, load_example, score_lines, split_plots
-from ..reports.pictures import PictureGrid, is_space_time, picture_grid, pictures_of
+from ..reports.pictures import PictureGrid, picture_grid, pictures_of
 from ..reports.plots import COLOURS, Line, drawing, embed, line_plot
 from .summary import DIVERGED, SummaryRow, TrialResult, as_text, row_of, shown
 
@@ -89,9 +89,9 @@ def rollout_pictures(runs: Sequence[TrialResult], split: str) -> list[PictureGri
                 [pictures[index] for pictures in columns.values()],
                 ColourScale.fitted(columns["truth"][index]),
             )
-            for label, index in ({f"steps 1 to {steps}": 0} if is_space_time(view) else moments).items()
+            for label, index in ({f"steps 1 to {steps}": 0} if view.is_space_time else moments).items()
         }
-        grids.append(picture_grid([*columns], rows, grid, view, 512 if is_space_time(view) else 128))
+        grids.append(picture_grid([*columns], rows, grid, view, 512 if view.is_space_time else 128))
     return grids
 
 

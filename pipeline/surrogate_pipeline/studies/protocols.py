@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from surrogate_models.runs.record import FUTURE_SCALING, MODEL
+from surrogate_models.settings import PAPER_BATCH, PAPER_EPOCHS
 
 
 class Protocol(NamedTuple):
@@ -13,4 +14,7 @@ class Protocol(NamedTuple):
     epochs: int | None = None  # of a run that is given no budget
 
 
-PROTOCOLS = {"default": Protocol((MODEL,)), "paper": Protocol((MODEL, FUTURE_SCALING), 40, 1000)}
+PROTOCOLS = {
+    "default": Protocol((MODEL,)),
+    "paper": Protocol((MODEL, FUTURE_SCALING), PAPER_BATCH, PAPER_EPOCHS),
+}

@@ -22,7 +22,6 @@ from ..widgets.chart import BASELINES, Chart, Curve
 from ..widgets.form import Form
 from ..widgets.form_rows import rows_for
 from ..widgets.layout import ViewTabs, card
-from ..widgets.movie import is_space_time
 from ..widgets.picture import Picture, compared
 from ..widgets.stat_tiles import StatTiles
 from ..widgets.tables import RunTable
@@ -146,7 +145,7 @@ class TrainPane(Pane):
             self._budget.mark(event.done)
         elif isinstance(event, Preview):
             self.preview.border_subtitle = plain(f"{view} · rollout {event.label}")
-            self.picture.show(compared(event.truth[0], event.prediction[0]), stretch=is_space_time(view))
+            self.picture.show(compared(event.truth[0], event.prediction[0]), stretch=view.is_space_time)
         elif isinstance(event, Note):
             self.findings.append(event.text)
             self._show_notes()

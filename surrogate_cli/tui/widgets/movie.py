@@ -72,14 +72,9 @@ class Movie:
         return str(view) + stretch * (len(times) > 1)
 
     def _times(self, position: int, view: View) -> range:
-        if not is_space_time(view):
+        if not view.is_space_time:
             return range(position, position + 1)
         return range(len(self.numbers))[position - position % PAGE :][:PAGE]
-
-
-def is_space_time(view: View) -> bool:
-    """Whether one picture holds many frames."""
-    return view.up == "time"
 
 
 def colour_map(field: FieldHistory) -> ColourMap:

@@ -15,7 +15,7 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from ..text import MUTED, error_text
-from .movie import Movie, is_space_time
+from .movie import Movie
 from .picture import Picture
 from .selector import Selector
 
@@ -104,7 +104,7 @@ class Player(Vertical):
         self.movie = movie
         if movie.grid.shape != self._shape:
             self._shape, self.views = movie.grid.shape, list(movie.grid.views())
-            if is_space_time(self.views[0]):
+            if self.views[0].is_space_time:
                 self.position = len(movie.numbers)  # where the picture is whole
         self._go(self.position if position is None else position)
 
@@ -169,7 +169,7 @@ class Player(Vertical):
             self.position = max(0, min(position, len(self.movie.numbers) - 1))
             try:
                 view = self.views[0]
-                self.picture.show(self.movie.images(self.position, view), stretch=is_space_time(view))
+                self.picture.show(self.movie.images(self.position, view), stretch=view.is_space_time)
                 if self.border_subtitle != (caption := self.movie.caption(self.position, view)):
                     self.border_subtitle = caption
             except SurrogateError as error:  # frames are read from the disk as they are shown
