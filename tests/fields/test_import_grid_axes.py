@@ -90,6 +90,18 @@ def test_the_layers_of_a_thin_grid_are_not_fields(layers, saved, refusal):
     assert "--axes" in refusal(saved(run("heat", 0, (16, 20, 24), "ppp", frames=10)[:, 0, ..., :layers]))
 
 
+@pytest.mark.parametrize("grid", [(24, 20, 6), (24, 20, 12), (48, 7), (48, 12), (7, 48)])
+@pytest.mark.parametrize("system", ["allen-cahn", "wave"])
+def test_the_layers_of_a_thin_grid_are_not_frames(system, grid, saved, refusal):
+    data = runs(system, 4, grid, "n" * len(grid), length=1.5, frames=40)[:, :, 0]
+    assert "--axes" in refusal(saved(data))
+    assert "--axes" in refusal(saved(data[0]))
+
+
+def test_a_few_frames_that_come_last_are_read_as_frames(read):
+    assert read(runs("allen-cahn", 6, (24, 20), "nn", frames=10)[:, :, 0], "sim,time,x,y", "sim,x,y,time")
+
+
 @pytest.mark.parametrize("grid", [(24, 32), (16, 20, 24)])
 def test_unrelated_frames_are_not_runs_with_an_axis_fewer(grid, read):
     frames = np.array([smooth(seed, grid, 2) for seed in range(12)])

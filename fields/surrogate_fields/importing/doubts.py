@@ -39,6 +39,7 @@ def find_doubt(
     return (
         _flattened_grid(ranker, order)
         or _time_as_space(ranker, whole, order, allowed)
+        or _layers_as_time(ranker, whole, order)
         or _simulations_as_fields(ranker, whole, order)
         or _fields_as_others(ranker, order, several)
     )
@@ -81,6 +82,20 @@ def _time_as_space(
     if not closed and ranker.residual(order, second_order=True) < CLOSE / 10:
         return None
     return Doubt("nothing shows which of its smooth axes is time, if any", rivals)
+
+
+def _layers_as_time(ranker: OrderRanker, whole: OrderRanker, order: Order) -> Doubt | None:
+    """A grid that is too thin to be read as one leaves only orders in which its layers are the frames."""
+    time, grid = whole.along(order, "time"), ranker.grid(order)
+    first, is_thin = grid[0], time.axis == grid[-1].axis + 1 and len(time.lines) < SMALLEST_SIDE
+    if not is_thin or first.wraps or any(clue.of_time for clue in ranker.clues):
+        return None
+    thin = (*order[: first.axis], "time", *AXIS_NAMES[: len(grid)], *order[time.axis + 1 :])
+    ours, theirs = ranker.residual(order), ranker.residual(thin)
+    if ours < min(GOOD, theirs) or (first.bounded and theirs >= min(ours, FAIR)):
+        return None
+    cure = f"If they are layers, interpolate onto {SMALLEST_SIDE} or more."
+    return Doubt(f"what could be its {len(time.lines)} frames could be the layers of a thin grid", cure=cure)
 
 
 def _simulations_as_fields(ranker: OrderRanker, whole: OrderRanker, order: Order) -> Doubt | None:

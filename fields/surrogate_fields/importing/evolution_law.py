@@ -130,7 +130,9 @@ def _residuals(features: Sequence[Array], targets: Array) -> Array:
     stretch = np.arange(_POINTS) * 8 // _POINTS % 2 == 0
     left = np.zeros(len(targets))
     for fitted in (stretch, ~stretch):
-        weights = np.linalg.lstsq(design[fitted], targets.T[fitted], rcond=1e-6)[0]
+        # lstsq's SVD can fail to converge on the many equal features of a field with two values.
+        inverse = np.linalg.pinv(design[fitted].T @ design[fitted], 1e-12, hermitian=True)
+        weights = inverse @ (design[fitted].T @ targets.T[fitted])
         left += np.mean((design[~fitted] @ weights - targets.T[~fitted]) ** 2, axis=0) / 2
     variance = targets.var(axis=1)
     shares: Array = np.divide(left, variance, out=np.ones_like(left), where=variance > 1e-20)

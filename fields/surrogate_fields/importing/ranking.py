@@ -156,7 +156,8 @@ class OrderRanker:
 
     def _without(self, run: Order, axes: Iterable[int]) -> float:
         """The least residual of a law that has no neighbours along one of these axes of the grid."""
-        return min((self.residual((*run[:axis], "sim", *run[axis + 1 :])) for axis in axes), default=1)
+        narrower = [(*run[:axis], "sim", *run[axis + 1 :]) for axis in axes]
+        return min((self.residual(order) for order in narrower if grid_axes(order)), default=1)
 
     def _is_sweep(self, sweep: Order, runs: Sequence[Order], rivals: Sequence[Order]) -> bool:
         """Whether something shows that the smooth first axis counts simulations."""
