@@ -49,7 +49,9 @@ def main():
 
     settings = TrainSettings("me-unet", minutes=args.minutes, first_simulations=6)
     data = TrainingData(open_dataset(args.dataset), settings, choose_device(args.device))
-    stepper = default.DefaultRecipe.design(Identification(data, settings, silent), settings).to(data.device)
+    stepper = default.DefaultRecipe.select_model(Identification(data, settings, silent), settings).to(
+        data.device
+    )
     ours = default.DefaultRecipe(copy.deepcopy(stepper), data, settings)
     plain = default.DefaultRecipe(stepper, data, TrainSettings(without=("soap",)))
     if args.compile:

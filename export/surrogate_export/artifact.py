@@ -10,9 +10,7 @@ from surrogate_common.checksums import file_checksum
 from surrogate_common.errors import BadInput
 from surrogate_models.runs import record as runs
 
-from .record import RECORD, Export, read_export
-
-REVISION = 2  # of how the graph and its limits are made; a file from before it is exported again
+from .record import RECORD, REVISION, Export, read_export
 
 
 def made_from(weights: str, revision: int = REVISION) -> dict[str, Any]:
@@ -30,7 +28,7 @@ class ModelArtifact(Artifact):
 
         with suppress(BadInput):
             card = Engine(self.path, "cpu", threads=1).card
-            inputs = made_from(str(card.made.get("weights")), REVISION if card.starts else 1)
+            inputs = made_from(str(card.made.get("weights")), card.made.get("exporter_revision", 1))
             return Listing(inputs, {self.path.name: None}, complete=True)
         return None
 

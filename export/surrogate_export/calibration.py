@@ -14,6 +14,7 @@ from surrogate_runtime.card import OPEN, ModelCard, Validation, constant_checksu
 from surrogate_runtime.guard import limits
 
 from .checked_stepper import CheckedStepper
+from .record import REVISION
 from .sampling import even_sample, sample_truth, validate
 
 T = TypeVar("T")
@@ -89,11 +90,12 @@ def _shared(every: list[dict[str, T]]) -> dict[str, T]:
 
 def _provenance(run: Run) -> dict[str, object]:
     """With no path, and nothing that the clock decided but the number of updates."""
-    record, network = run.record, run.stepper.config.network
+    record, network, core = run.record, run.stepper.config.network, run.stepper.config.core
     return {
         "network": network and network.name,
         "model": run.stepper.config.label,
-        "linear_core": run.stepper.core is not None,
+        "linear_core": bool(core and core.is_linear),
+        "exporter_revision": REVISION,
         "laws": run.stepper.laws,
         "recipe": record.settings.recipe,
         "parameter_count": record.parameter_count,

@@ -7,6 +7,7 @@ from surrogate_common.records import read_record
 
 FORMAT_VERSION = 1
 RECORD = "export.json"
+REVISION = 2  # of how the graph and its limits are made; a file from before it is exported again
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, assert_never
 
 from surrogate_common.errors import Unsupported
 
@@ -28,7 +28,13 @@ LARGE_GRID = 64**3  # cells. Beyond this, which takes three axes, the stages sam
 
 def source_cell(index: Values, side: int, boundary: Boundary) -> Values:
     """The cell whose value a ghost cell takes, for an array or a tensor of indices along one axis."""
-    cell: Values = index % side if boundary == "periodic" else index.clip(0, side - 1)
+    match boundary:
+        case "periodic":
+            cell: Values = index % side
+        case "wall":
+            cell = index.clip(0, side - 1)
+        case _:
+            assert_never(boundary)
     return cell
 
 

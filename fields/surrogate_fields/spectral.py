@@ -6,7 +6,7 @@ cell.
 
 from collections.abc import Sequence
 from functools import lru_cache, reduce
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 from surrogate_common.arrays import Array
@@ -30,10 +30,12 @@ def complex_basis(side: int, boundary: Boundary, half: bool = False) -> tuple[Ar
         wavenumbers = np.pi * cells / side
         waves = np.cos(wavenumbers[:, None] * (cells + 0.5)).astype(complex)
         paired = cells > 0
-    else:
+    elif boundary == "periodic":
         wavenumbers = 2 * np.pi * (np.fft.rfftfreq(side) if half else np.fft.fftfreq(side))
         waves = np.exp(-1j * wavenumbers[:, None] * cells)
         paired = half & (wavenumbers > 0) & (wavenumbers < np.pi - 1e-9)
+    else:
+        assert_never(boundary)
     return waves / side, waves.conj().T * (1 + paired), wavenumbers
 
 

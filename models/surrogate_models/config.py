@@ -1,13 +1,14 @@
 """The model config: which parts a stepper has. With its weights, this builds it again."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import ClassVar, Literal, TypeAlias
 
+from msgspec import Struct
 from surrogate_fields.problem import Problem
 
 from .settings import DEFAULT_MODEL
 
-Law: TypeAlias = Literal["constant", "linear"] | None  # how a field's mean goes in time
+Law: TypeAlias = Literal["constant", "linear"] | None  # conservation: how a field's mean goes in time
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,36 @@ class MemoryKernelConfig:
     diffusivity: float  # in cells squared a frame
 
 
-@dataclass(frozen=True)
-class LinearCoreConfig:
+class CoreConfig(Struct, frozen=True, tag_field="kind"):
+    """What is known of a core without its weights. A subclass's tag names it in a saved run.
+
+    Attributes:
+        label: its name for users.
+        is_linear: in the frames, and so as good outside the training range as within it.
+    """
+
+    label: ClassVar[str]
+    is_linear: ClassVar[bool] = False
+
+    @property
+    def uses_conditions(self) -> bool:
+        """Whether its weights depend on the parameters and growth rates, `ModelConfig.conditions`."""
+        return False
+
+
+class LinearCoreConfig(CoreConfig, frozen=True, tag="linear"):
     """A linear recurrence for each mode, with weights that are polynomials of `degree` in the conditions."""
 
     degree: int = 0
-    kind: Literal["linear"] = "linear"
+    label: ClassVar[str] = "linear core"
+    is_linear: ClassVar[bool] = True
+
+    @property
+    def uses_conditions(self) -> bool:
+        return self.degree > 0
 
 
-CoreConfig: TypeAlias = LinearCoreConfig  # one for each entry of `cores.CORES`
+AnyCoreConfig: TypeAlias = LinearCoreConfig  # the union of the keys of `cores.CORES`
 
 
 @dataclass(frozen=True)
@@ -82,7 +104,7 @@ class ModelConfig:
     history: int
     laws: tuple[Law, ...]
     bounded: bool = True  # the problem's declared bounds are imposed
-    core: CoreConfig | None = None
+    core: AnyCoreConfig | None = None
     network: NetworkConfig | None = None
     symmetries: tuple[Symmetry, ...] = ()  # generators, which training draws from
     shifts: tuple[int, ...] = ()  # the axes along which training shifts frames
@@ -100,11 +122,13 @@ class ModelConfig:
     @property
     def scheduled(self) -> bool:
         """Whether the core's weights follow a growth rate that it reads from the frames."""
-        return bool(self.core and self.core.degree and self.growing)
+        return bool(self.core and self.core.uses_conditions and self.growing)
 
     @property
     def extrapolates(self) -> bool:
         """Whether it can mean anything far outside the training range. A network on a fixed scale cannot."""
+        if self.core and not self.core.is_linear:
+            return False
         return not self.network or self.network.scaling != "fixed" or bool(self.growing)
 
     @property
@@ -112,12 +136,12 @@ class ModelConfig:
         """The constants and parameters that cannot change a prediction."""
         if self.network:
             return ()
-        return self.problem.constants + (() if self.core and self.core.degree else self.problem.parameters)
+        conditioned = self.core and self.core.uses_conditions
+        return self.problem.constants + (() if conditioned else self.problem.parameters)
 
     @property
     def label(self) -> str:
         """What makes the predictions."""
-        core = "scheduled core" if self.scheduled else "linear core"
-        parts = [core] * (self.core is not None)
+        parts = ["scheduled core" if self.scheduled else self.core.label] if self.core else []
         parts += [self.network.name] if self.network else []
         return " + ".join(parts) or "persistence"

@@ -9,7 +9,9 @@ from .paper_systems import PAPER_SYSTEMS
 from .system import System
 
 SYSTEMS = {system.name: system for system in PAPER_SYSTEMS}
-_BY_ANY_NAME = {name.lower(): system for system in PAPER_SYSTEMS for name in (system.name, *system.aliases)}
+_BY_ANY_NAME = {
+    name.lower(): system for system in SYSTEMS.values() for name in (system.name, *system.aliases)
+}
 
 
 def is_system(name: str | Path) -> bool:

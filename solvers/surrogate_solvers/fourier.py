@@ -8,7 +8,7 @@ from surrogate_fields.grid import Boundary, Grid
 from surrogate_fields.spectral import along_axes
 
 
-def real_basis(points: int, modes: int) -> Array:
+def sine_cosine_basis(points: int, modes: int) -> Array:
     """1, cos x, sin x, cos 2x, … as (point, mode), each with a mean square of 1."""
     columns = np.arange(modes)
     angles = 2 * np.pi * np.outer(np.arange(points) / points, (columns + 1) // 2)
@@ -29,7 +29,7 @@ def _resampler(points: int, side: int, boundary: Boundary) -> Array:
     basis, modes = _cosine_basis, min(points, side)
     if boundary == "periodic":
         # An even grid holds only the cosine of its highest wave, which would make moving fields flicker.
-        basis, modes = real_basis, (modes - 1) // 2 * 2 + 1
+        basis, modes = sine_cosine_basis, (modes - 1) // 2 * 2 + 1
     matrix: Array = basis(side, modes) @ basis(points, modes).T / points
     return matrix
 

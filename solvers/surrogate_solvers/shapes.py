@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from surrogate_common.arrays import Array
 
-from .fourier import real_basis
+from .fourier import sine_cosine_basis
 from .system import Values
 
 
@@ -52,7 +52,7 @@ def ridges(values: Values, rng: Generator, normals: tuple[int, ...], width: floa
 def smooth_noise(values: Values, rng: Generator, highest_mode: int) -> Array:
     """A random Fourier series, scaled to run from 0 to 1."""
     modes = min(2 * highest_mode + 1, values["mesh"])
-    basis = real_basis(values["mesh"], modes)
+    basis = sine_cosine_basis(values["mesh"], modes)
     series = basis @ rng.normal(size=(modes, modes)) @ basis.T
     scaled: Array = (series - series.min()) / np.ptp(series)
     return scaled

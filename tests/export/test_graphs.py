@@ -1,5 +1,6 @@
 """Every network goes through the one export path, to operators that a GPU has."""
 
+import json
 from pathlib import Path
 from runpy import run_path
 
@@ -8,12 +9,14 @@ import onnx
 import onnxruntime
 import pytest
 import torch
+from surrogate_common.records import parse_record, to_plain
 from surrogate_export.checked_stepper import CheckedStepper
 from surrogate_export.tracing import trace
 from surrogate_fields import BadInput
 from surrogate_fields.problem import Problem, Tracked
 from surrogate_fields.scores import tracked_quantity
-from surrogate_models.config import LinearCoreConfig, ModelConfig, NetworkConfig
+from surrogate_models.config import CoreConfig, LinearCoreConfig, ModelConfig, NetworkConfig
+from surrogate_models.cores import CORES, Core
 from surrogate_models.networks import register
 from surrogate_models.stepper.stepper import Stepper
 from surrogate_runtime.engine import sessions
@@ -125,6 +128,34 @@ def test_circular_padding_is_made_standard_and_tiny_constants_are_kept(model):
     assert b".py" not in graph.SerializeToString()
     found, _ = sessions.cpu_session(graph.SerializeToString(), 1, 3).run(None, {"history": history.numpy()})
     np.testing.assert_allclose(found, module(history)[0].detach(), atol=1e-5)
+
+
+class ReactionConfig(CoreConfig, frozen=True, tag="reaction"):
+    degree: int = 3
+    label = "reaction core"
+
+
+class Reaction(Core):
+    def __init__(self, config):
+        super().__init__()
+        self.degree = config.core.degree
+
+    def forward(self, window, memory):
+        return -0.1 * window.frames[:, -1] ** self.degree, memory
+
+
+def test_a_core_that_is_added_as_the_architecture_page_says(monkeypatch):
+    monkeypatch.setitem(CORES, ReactionConfig, Reaction)
+    problem = Problem("p", ("u",), (16,), ("wall",), parameters=("p",))
+    config = ModelConfig(problem, 1, (None,), core=ReactionConfig())
+    assert (config.label, config.ignored_inputs, config.extrapolates) == ("reaction core", ("p",), False)
+    for core in (config.core, LinearCoreConfig(2)):
+        assert parse_record(json.dumps(to_plain(core)), LinearCoreConfig | ReactionConfig, "run") == core
+
+    graph = trace(CheckedStepper(Stepper(config))).SerializeToString()
+    u = np.linspace(-1, 1, 16, dtype=np.float32).reshape(1, 1, 1, 16)
+    found = sessions.cpu_session(graph, 1, None).run(None, {"history": u, "parameters": u[0, 0, :, :1]})
+    np.testing.assert_allclose(found[0], u - 0.1 * u**3, atol=1e-6)
 
 
 def test_inputs_that_the_model_ignores_stay_in_the_contract():

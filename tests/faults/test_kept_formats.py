@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cli.invoking import Page, refusal, surrogate, surrogate_json
+from surrogate_export.record import REVISION
 from surrogate_fields import open_dataset
 from surrogate_fields.dataset import folder as dataset
 from surrogate_models import load_run, train
@@ -74,6 +75,13 @@ def test_an_unfinished_run_of_format_1_goes_on(tmp_path):
     assert 0 < before.steps < run.record.steps == 40
     assert run.record.curve[: len(before.curve)] == before.curve
     assert run.record.validation_rmse < run.record.baselines["persistence"]
+
+
+def test_a_file_from_an_earlier_exporter_is_not_taken_for_a_current_one(kept):
+    """Without its listing, as when it is copied, only the file itself can say what made it."""
+    shutil.rmtree(kept / ".surrogate", ignore_errors=True)
+    surrogate("export", kept)
+    assert Engine(kept / "model.onnx", "cpu").card.made["exporter_revision"] == REVISION
 
 
 def test_its_records_still_make_a_report(kept):

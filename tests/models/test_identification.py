@@ -5,7 +5,7 @@ from surrogate_models.config import Symmetry
 from surrogate_models.identification.dynamics import identify_dynamics
 from surrogate_models.identification.patterns import find_mean_pattern
 from surrogate_models.identification.stage import Identification
-from surrogate_models.recipes.model_selection import design
+from surrogate_models.recipes.model_selection import select_model
 from surrogate_models.recipes.sampler import Sampler
 from surrogate_models.settings import TrainSettings
 from surrogate_models.training_data import TrainingData
@@ -82,7 +82,7 @@ def test_one_frame_is_enough_only_when_no_field_is_hidden(tmp_path, fields):
     identification = identify(
         tmp_path, lambda rng: walled_reaction(rng)[:, :fields], boundaries=("periodic", "wall")
     )
-    assert dynamics_of(identification).whole_state == (fields == 2)
+    assert dynamics_of(identification).fully_observed == (fields == 2)
 
 
 def test_a_shared_pattern_is_found_and_none_is_invented(tmp_path):
@@ -94,7 +94,7 @@ def test_a_shared_pattern_is_found_and_none_is_invented(tmp_path):
 
 
 def sampler_of(identification, **settings):
-    stepper = design(identification, TrainSettings(**settings))
+    stepper = select_model(identification, TrainSettings(**settings))
     streams = Sampler(identification.data, stepper, range(40), [0], 1, 0.0, identification.data.problem.grid)
     return [stream for queue in streams.queues for stream in queue]
 
@@ -142,4 +142,4 @@ def test_a_system_that_soon_settles_still_sizes_the_answer_to_its_motion(tmp_pat
         return walled_reaction(rng)[np.minimum(np.arange(40), 3)]
 
     identification = identify(tmp_path, settling, boundaries=("periodic", "wall"))
-    assert design(identification, TrainSettings(without=("core",))).learned.output_scale.min() > 1e-3
+    assert select_model(identification, TrainSettings(without=("core",))).learned.output_scale.min() > 1e-3

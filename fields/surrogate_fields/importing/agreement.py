@@ -45,13 +45,13 @@ def _of_fields(contents: Contents, names: Collection[str]) -> dict[str, str]:
 
 
 def require_same_boundaries(found: Sequence[Contents]) -> None:
-    """Refuse files of which one has an axis periodic, and another has walls there."""
+    """Refuse files that state different boundaries for one axis."""
     for axis in AXIS_NAMES:
-        kinds = {contents.boundaries.get(axis): contents for contents in reversed(found)}
-        if "periodic" in kinds and "wall" in kinds:
+        origins = {c.boundaries[axis]: c.origin for c in reversed(found) if c.boundaries.get(axis)}
+        if len(origins) > 1:
+            stated = [f"{kind} in {origin}" for kind, origin in sorted(origins.items())]
             raise Incompatible(
-                f"The boundary in {axis} is periodic in {kinds['periodic'].origin}, but a wall in "
-                f"{kinds['wall'].origin}.",
+                f"The boundary in {axis} is {', but '.join(stated)}.",
                 "Import them separately, or add --boundary if one file is wrong.",
             )
 

@@ -44,7 +44,7 @@ def seam_ratio(frames: Array) -> float:
 
 def judge_seam(frames: Array, axis: str, known: Boundary | None) -> tuple[Boundary, bool, str]:
     """The boundary, whether the last point repeats the first, and what showed it."""
-    if known == "wall":
+    if known and known != "periodic":
         return known, False, ""
     scale = np.ptp(frames, axis=(0, 2))[:, None]
     same_ends = bool(np.all(np.abs(frames[0] - frames[-1]) <= 1e-5 * scale))

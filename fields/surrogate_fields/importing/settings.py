@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar, cast
+from typing import TypeVar, cast, get_args
 
 from surrogate_common.errors import InvalidOption, unknown_name
 from surrogate_common.options import option, require_at_least
@@ -86,8 +86,8 @@ class ImportSettings:
             return ()
         kinds = _words(self.boundary.lower())
         for kind in kinds:
-            if kind not in ("periodic", "wall"):
-                raise unknown_name("boundary", kind, ("periodic", "wall"))
+            if kind not in get_args(Boundary):
+                raise unknown_name("boundary", kind, get_args(Boundary))
         if len(kinds) not in _COUNTS:
             raise _invalid("--boundary", self.boundary, "Give one kind, or one for each axis: periodic,wall.")
         return cast(tuple[Boundary, ...], kinds)

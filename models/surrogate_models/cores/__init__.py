@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from ..config import ModelConfig
+from ..config import CoreConfig, LinearCoreConfig, ModelConfig
 from .core import Core
 from .linear import LinearCore
 
-CORES: dict[str, Callable[[ModelConfig], Core]] = {"linear": LinearCore}  # by `CoreConfig.kind`
+CORES: dict[type[CoreConfig], Callable[[ModelConfig], Core]] = {LinearCoreConfig: LinearCore}

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..config import ModelConfig
+from ..config import LinearCoreConfig, ModelConfig
 from ..scaling import Window
 from ..transforms import Modes
 from .core import Core
@@ -29,7 +29,7 @@ class LinearCore(Core):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        assert config.core is not None
+        assert isinstance(config.core, LinearCoreConfig)
         self.degree = degree = config.core.degree
         self.modes = Modes(config.problem.domain)
         fields, terms = len(config.problem.fields), 1 + degree * config.conditions

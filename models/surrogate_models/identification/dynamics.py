@@ -20,7 +20,7 @@ from .polynomial import inner_products, unexplained
 SAMPLED_VALUES = 2**18
 SAMPLED_CELLS = 2**15
 MOST_FIELDS = 4  # beyond this the polynomial has too many terms
-WHOLE_STATE = 0.01  # share of the change that one frame may leave unexplained
+FULLY_OBSERVED = 0.01  # share of the change that one frame may leave unexplained
 POTENTIAL_GAIN = 0.2
 HARMLESS = 1.05
 
@@ -31,12 +31,12 @@ class Dynamics:
 
     Attributes:
         symmetries: those under which the fit is no worse.
-        whole_state: one frame explains the change, so nothing is hidden.
+        fully_observed: one frame explains the change, so nothing is hidden.
         potential: the gradient of the fields' inverse Laplacian explains much of it.
     """
 
     symmetries: tuple[Symmetry, ...] = ()
-    whole_state: bool = False
+    fully_observed: bool = False
     potential: bool = False
 
 
@@ -121,4 +121,4 @@ def identify_dynamics(problem: Problem, scaling: Scaling, clips: list[Clip]) -> 
         next((symmetry for symmetry in options if first.allows(symmetry) and second.allows(symmetry)), None)
         for options in _candidates(problem, scaling)
     )
-    return Dynamics(tuple(filter(None, found)), first.error < WHOLE_STATE, potential)
+    return Dynamics(tuple(filter(None, found)), first.error < FULLY_OBSERVED, potential)

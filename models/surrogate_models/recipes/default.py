@@ -14,7 +14,7 @@ from ..stepper.learned import Residual
 from ..stepper.stepper import Stepper
 from ..training_data import TrainingData
 from .curriculum import choose_curriculum
-from .model_selection import design
+from .model_selection import select_model
 from .recipe import Recipe
 from .sampler import Sampler
 from .soap import Soap
@@ -44,7 +44,7 @@ class DefaultRecipe(Recipe):
 
     clip = 1.0
     may_fall_back = True
-    design = staticmethod(design)
+    select_model = staticmethod(select_model)
 
     def __init__(self, stepper: Stepper, data: TrainingData, settings: TrainSettings) -> None:
         super().__init__(stepper, data, settings)

@@ -22,7 +22,7 @@ from ..symmetry import describe_symmetry
 
 SOLVED = 1e-4  # an RMSE that no network is worth training to lower
 # The core stays under the network if its error is below this share of persistence's.
-NEARLY_LINEAR, NEARLY_LINEAR_IN_FULL_VIEW = 0.1, 0.01
+NEARLY_LINEAR, NEARLY_LINEAR_IF_FULLY_OBSERVED = 0.1, 0.01
 WHITENING_FLOOR, WHITENING_FLOOR_ON_A_CORE = 1e-2, 1e-3
 LEAST_OUTPUT = 0.1  # of the increments' RMS
 WIDTHS = {0: 16, 8: 32, 60: 64, 300: 96}  # by the budget, in minutes on a CPU
@@ -41,7 +41,7 @@ def _error_beyond_noise(core: FittedCore, identification: Identification) -> flo
     return math.sqrt(max(core.validation.rmse**2 - identification.noise_floor**2, 0))
 
 
-def design(identification: Identification, settings: TrainSettings) -> Stepper | None:
+def select_model(identification: Identification, settings: TrainSettings) -> Stepper | None:
     """The untrained stepper, or None if the core leaves nothing to learn."""
     problem, without, persistence = (
         identification.data.problem,
@@ -59,7 +59,7 @@ def design(identification: Identification, settings: TrainSettings) -> Stepper |
         )
 
     found = identify_dynamics(problem, identification.scaling, identification.clips)
-    share = NEARLY_LINEAR_IN_FULL_VIEW if found.whole_state else NEARLY_LINEAR
+    share = NEARLY_LINEAR_IF_FULLY_OBSERVED if found.fully_observed else NEARLY_LINEAR
     if core and _error_beyond_noise(core, identification) > share * persistence:
         identification.record(
             "The dynamics are too far from linear to build on the core, so the network trains alone."
@@ -75,7 +75,7 @@ def design(identification: Identification, settings: TrainSettings) -> Stepper |
 
     features = core is None and "hints" not in without
     mean_pattern = find_mean_pattern(identification.clips, problem.domain) if features else None
-    remembers = not (core or found.whole_state or potential or "memory" in without)
+    remembers = not (core or found.fully_observed or potential or "memory" in without)
     network = NetworkConfig(
         model=settings.model or DEFAULT_MODEL,
         size="paper" if settings.size == "paper" else "small",

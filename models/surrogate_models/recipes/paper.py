@@ -52,7 +52,7 @@ class PaperRecipe(Recipe):
     may_fall_back = False
 
     @staticmethod
-    def design(identification: Identification, settings: TrainSettings) -> Stepper:
+    def select_model(identification: Identification, settings: TrainSettings) -> Stepper:
         data = identification.data
         full_size = takes_full_size(settings, data.device.type == "cuda")
         network = NetworkConfig(

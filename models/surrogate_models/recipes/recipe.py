@@ -28,7 +28,7 @@ class Recipe(nn.Module, ABC):
 
     @staticmethod
     @abstractmethod
-    def design(identification: Identification, settings: TrainSettings) -> Stepper | None:
+    def select_model(identification: Identification, settings: TrainSettings) -> Stepper | None:
         """The untrained stepper, or None if the linear core leaves nothing to learn."""
 
     @abstractmethod

@@ -29,7 +29,7 @@ def migrate_config(config: Plain) -> Plain:
         kernel = network["trail"] and _renamed(network["trail"], rate="decay")
         network = _renamed(network, backdrop="mean_pattern") | {"memory_kernel": kernel}
     symmetries = [one | {"swap": [0, 1] if one["swap"] else []} for one in config["symmetries"]]
-    core = None if degree is None else {"degree": degree}
+    core = None if degree is None else {"kind": "linear", "degree": degree}
     return config | {"core": core, "network": network, "symmetries": symmetries}
 
 

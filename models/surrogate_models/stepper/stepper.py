@@ -29,7 +29,7 @@ class Stepper(nn.Module):
         self.config = config
         self.problem, self.history, self.laws = config.problem, config.history, config.laws
         self.scaling = Scaling(config)
-        self.core = CORES[config.core.kind](config) if config.core else None
+        self.core = CORES[type(config.core)](config) if config.core else None
         self.learned: Learned | None = None
         if plan := config.network:
             self.learned = (RangeScaled if plan.scaling == "range" else Residual)(config, plan)

@@ -186,7 +186,7 @@ def _design(
     settings, recipe = record.settings, RECIPES[record.settings.recipe]
     identification = Identification(data, settings, report)
     stepper, baselines = (
-        recipe.design(identification, settings),
+        recipe.select_model(identification, settings),
         {PERSISTENCE: identification.persistence.rmse},
     )
     if (

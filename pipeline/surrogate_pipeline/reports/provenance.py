@@ -40,7 +40,7 @@ def provenance(
         "options": shlex.join(arguments_for(settings)) or "the defaults",
         "seed": settings.seed,
         "network": f"{network.model}, {record.parameter_count:,} weights" if network else "none",
-        "linear core": "no" if not config or config.core is None else "yes",
+        "linear core": "yes" if config and config.core and config.core.is_linear else "no",
         "frames seen": config and config.history,
         "training": f"{record.steps:,} updates in {duration(record.seconds)}",
         "simulations": f"{record.training_simulations} train, {record.validation_simulations} valid",
