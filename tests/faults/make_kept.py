@@ -1,6 +1,6 @@
 """Make the tiny dataset, run and ONNX file that every later version must still open.
 
-    python tests/faults/make_kept.py tests/faults/kept/format-2
+    python tests/faults/make_kept.py tests/faults/kept/format-2 [SIDE...]
 
 Run it once for each new format version. Folders of released versions are never made again.
 """
@@ -20,11 +20,11 @@ from surrogate_pipeline.workflow import run_all
 from toys import drifting_heat, write_dataset
 
 
-def main(folder):
+def main(folder, grid):
     with tempfile.TemporaryDirectory() as scratch:
         made = Path(scratch)
         dataset = write_dataset(
-            made / "dataset", lambda rng: drifting_heat(rng, frames=10), train=3, valid=1, test=1
+            made / "dataset", lambda rng: drifting_heat(rng, grid, 10), train=3, valid=1, test=1
         )
         run_all(dataset.path, made, model="me-unet", steps=20, history=2, device="cpu")
         run, (cases,) = load_run(made), cases_of(dataset["test"])
@@ -35,4 +35,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), tuple(map(int, sys.argv[2:])) or (16, 16))

@@ -29,14 +29,15 @@ def kept(request, tmp_path):
 def test_the_current_version_of_each_format_is_kept():
     assert dataset.FORMAT_VERSION in {open_dataset(p / "dataset").manifest.format_version for p in KEPT}
     assert runs.FORMAT_VERSION in {runs.read_run(p / "run").format_version for p in KEPT}
-    assert card.FORMAT_VERSION in {Engine(p / "model.onnx", "cpu").card.format_version for p in KEPT}
+    versions = {Engine(p / "model.onnx", "cpu").card.format_version for p in KEPT}
+    assert versions == {card.FORMAT_VERSION, card.ANY_AXES_VERSION}
 
 
 def test_the_dataset_holds_its_values(kept):
     opened = open_dataset(kept / "dataset")
     assert {split: opened.split_checksum(split) for split in opened.splits} == opened.manifest.checksums
     if load_run(kept).stepper.config.label == "linear core + me-unet":
-        heat = drifting_heat(np.random.default_rng([2, 0]), frames=10)
+        heat = drifting_heat(np.random.default_rng([2, 0]), opened.problem.grid, 10)
         assert np.allclose(opened["test"][0].read(), heat, atol=1e-6)
 
 
