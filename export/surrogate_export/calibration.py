@@ -62,6 +62,7 @@ def calibrate(
         field_ranges=ranges,
         constant_ranges=limits.trained_ranges(extremes, limits.USUAL_RANGE_MARGIN),
         parameter_ranges=limits.trained_ranges([s.parameters() for s in trained], 0),
+        # The one-step residual's limits, in general and for fast change. Format 1 fixed these keys.
         misfit_limits=limits.residual_limits(truth),
         brisk_pace=(fast := limits.fast_change(truth)),
         brisk_misfit_limits=limits.residual_limits(truth, fast),

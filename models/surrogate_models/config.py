@@ -40,10 +40,12 @@ class CoreConfig(Struct, frozen=True, tag_field="kind"):
     Attributes:
         label: its name for users.
         is_linear: in the frames, and so as good outside the training range as within it.
+        uses_constants: it reads the constant fields.
     """
 
     label: ClassVar[str]
     is_linear: ClassVar[bool] = False
+    uses_constants: ClassVar[bool] = False
 
     @property
     def uses_conditions(self) -> bool:
@@ -121,8 +123,8 @@ class ModelConfig:
 
     @property
     def scheduled(self) -> bool:
-        """Whether the core's weights follow a growth rate that it reads from the frames."""
-        return bool(self.core and self.core.uses_conditions and self.growing)
+        """Whether it has a linear core whose weights follow a growth rate that it reads from the frames."""
+        return bool(self.core and self.core.is_linear and self.core.uses_conditions and self.growing)
 
     @property
     def extrapolates(self) -> bool:
@@ -136,8 +138,8 @@ class ModelConfig:
         """The constants and parameters that cannot change a prediction."""
         if self.network:
             return ()
-        conditioned = self.core and self.core.uses_conditions
-        return self.problem.constants + (() if conditioned else self.problem.parameters)
+        constants = () if self.core and self.core.uses_constants else self.problem.constants
+        return constants + (() if self.core and self.core.uses_conditions else self.problem.parameters)
 
     @property
     def label(self) -> str:

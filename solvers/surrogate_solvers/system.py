@@ -92,7 +92,8 @@ class System:
         if not set(self.boundaries) <= set(get_args(Boundary)):
             raise UserCodeError(
                 f"The system {self.name} has the boundaries {self.boundaries!r}.",
-                "Give a tuple with 'periodic' or 'wall' for each axis, such as ('wall',).",
+                f"Give a tuple with {' or '.join(map(repr, get_args(Boundary)))} for each axis, "
+                "such as ('wall',).",
             )
         for name in (self.name, *self.fields, *self.families, *self.settings):
             if not name.replace("-", "").replace("_", "").isalnum():

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 import torch
-from surrogate_models.config import Symmetry
+from surrogate_models.config import LinearCoreConfig, Symmetry
+from surrogate_models.cores import CORES, LinearCore
 from surrogate_models.identification.dynamics import identify_dynamics
 from surrogate_models.identification.patterns import find_mean_pattern
 from surrogate_models.identification.stage import Identification
@@ -91,6 +92,25 @@ def test_a_shared_pattern_is_found_and_none_is_invented(tmp_path):
     grid = forced.data.problem.domain
     assert np.corrcoef(find_mean_pattern(forced.clips, grid).ravel(), stripes.ravel())[0, 1] > 0.99
     assert find_mean_pattern(identify(tmp_path / "free", drifting_heat, train=12).clips, grid) is None
+
+
+def test_a_network_is_built_on_a_core_that_carries_state(tmp_path, monkeypatch):
+    class Counting(LinearCore):
+        memory_shape = (1,)
+
+        def forward(self, window, memory):
+            return super().forward(window, None)[0], memory + 1
+
+    identification = identify(tmp_path, drifting_heat)
+    monkeypatch.setitem(CORES, LinearCoreConfig, Counting)
+    stepper, data = select_model(identification, TrainSettings(model="me-unet")), identification.data
+    sampler, ages = Sampler(data, stepper, range(4), [0], 1, 0.0, data.problem.grid), []
+    for _ in range(100):
+        batch = sampler.draw()
+        sampler.advance(*stepper(batch.history, batch.memory)[:2])
+        ages.append(batch.memory[:, 0].tolist())
+    assert ages[0] == [0] * 4
+    assert any(min(row) == 0 < max(row) for row in ages)  # fresh and continuing streams in one batch
 
 
 def sampler_of(identification, **settings):

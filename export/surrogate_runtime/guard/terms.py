@@ -83,6 +83,7 @@ class Terms:
         gradient_power, small_scale_power: weighted sums over its power spectrum.
         kinetic_energy: another, which is empty unless the problem tracks it.
         drift: how far its mean departs from the conservation law.
+        correction: how far the constraints moved the new frame.
     """
 
     def __init__(self, xp: Any, tables: Mapping[str, Any], fields: Sequence[ModelledField], *step: Any):

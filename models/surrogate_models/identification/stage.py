@@ -29,7 +29,8 @@ class Identification:
         clips: the sample of training frames that was studied.
         statistics, scaling, config: of the data, and of a stepper with its laws and no parts.
         persistence: the validation errors of predicting no change.
-        core, linear_core: as `fit_core` gives them.
+        core: the best core that was fitted, if any.
+        linear_core: the linear core without scheduling, which the scores show as a baseline.
         findings: what the user was told.
     """
 

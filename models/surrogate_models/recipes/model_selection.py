@@ -51,12 +51,11 @@ def select_model(identification: Identification, settings: TrainSettings) -> Ste
     core = None if "core" in without else identification.core
     enough = min(max(SOLVED, identification.noise_floor / 2), NEARLY_LINEAR * persistence)
     if core and settings.model is None and _error_beyond_noise(core, identification) <= enough:
+        name = core.stepper.config.label
         if not (ignored := core.stepper.config.ignored_inputs):
-            identification.record("The linear core leaves nothing to learn, so there is no network.")
+            identification.record(f"The {name} leaves nothing to learn, so there is no network.")
             return None
-        identification.record(
-            f"The linear core cannot use {', '.join(ignored)}, so a network is added to it."
-        )
+        identification.record(f"The {name} cannot use {', '.join(ignored)}, so a network is added to it.")
 
     found = identify_dynamics(problem, identification.scaling, identification.clips)
     share = NEARLY_LINEAR_IF_FULLY_OBSERVED if found.fully_observed else NEARLY_LINEAR
@@ -73,6 +72,7 @@ def select_model(identification: Identification, settings: TrainSettings) -> Ste
         core = None
     potential = found.potential and whole_frames
 
+    # Extra input features: the potential's gradient and the mean pattern.
     features = core is None and "hints" not in without
     mean_pattern = find_mean_pattern(identification.clips, problem.domain) if features else None
     remembers = not (core or found.fully_observed or potential or "memory" in without)
@@ -143,11 +143,13 @@ def _calibrate(stepper: Stepper, learned: Residual, identification: Identificati
         if learned.memory_kernel:
             memories = learned.memory_kernel.after_each(stepper.scaling.scaled(clip.frames[None, :-1]))
             memory = torch.cat(list(islice(memories, length - 1, None, every.step)))
+        elif stepper.memory_shape:
+            memory = windows.new_zeros(len(windows), *stepper.memory_shape)
         features, amplitude = learned.features(window, memory)
         columns = features.transpose(0, 1).flatten(1).double()
         covariances.append(columns @ columns.T / columns.shape[1])
         residual = (clip.frames[length:][every] - windows[:, -1]) / stepper.scaling.std
-        residual -= stepper.core(window, None)[0] if stepper.core else 0
+        residual -= stepper.core(window, memory)[0] if stepper.core else 0
         residuals.append(
             (residual if amplitude is None else residual / amplitude).square().flatten(2).mean(2)
         )

@@ -170,6 +170,8 @@ class Sampler:
                 frames[row, :length] = stream.history
             if stream.memory is None and learned.memory_kernel:
                 stream.memory = self._prime(stream, learned.memory_kernel)
+            elif stream.memory is None and self.stepper.memory_shape:
+                stream.memory = frames.new_zeros(self.stepper.memory_shape)
         return Batch(
             history=frames[:, :length],
             future=frames[:, length:],

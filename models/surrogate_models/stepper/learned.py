@@ -69,14 +69,14 @@ class Residual(Learned):
             differences = differences / amplitude[:, None]
         features = [differences.flatten(1, 2)]
         features += [self.potential(differences[:, -1])] if self.potential else []
-        features += [] if memory is None else [memory]
+        features += [memory] if self.memory_kernel and memory is not None else []  # or it is the core's
         return torch.cat(features, 1), amplitude
 
     def forward(
         self, window: Window, memory: Tensor | None, mean_pattern: Tensor | None
     ) -> tuple[Tensor, Tensor | None]:
         memory = self.memory_kernel(memory, window.frames) if self.memory_kernel else memory
-        features, amplitude = self.features(window, memory if self.memory_kernel else None)
+        features, amplitude = self.features(window, memory)
         channels = [self._whitened(features), *self._input_channels(window)]
         if self.config.mean_pattern:
             unmoved = self.mean_pattern.expand(features.shape[0], *self.mean_pattern.shape[1:])
