@@ -10,6 +10,11 @@ GRID = (16, 24)
 
 
 @pytest.fixture
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def counter(tmp_path):
     """Makes a file whose next frame is the last one plus 1, and whose checks are the mean and that increment.
 

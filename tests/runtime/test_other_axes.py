@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from runtime.start_files import saved
 from surrogate_common.events import Note
 from surrogate_fields.colours import palette
 from surrogate_fields.dataset.folder import simulations_in
@@ -13,14 +14,7 @@ LINE, BOX = (32,), (16, 18, 20)
 grids = pytest.mark.parametrize("grid", [LINE, BOX])
 
 
-@pytest.fixture(autouse=True)
-def in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def saved(values, name="start.npy"):
-    np.save(name, values)
-    return name
+pytestmark = pytest.mark.usefixtures("in_scratch")
 
 
 def ramp(grid):

@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 import pytest
 from PIL import Image
+from runtime.start_files import saved
 from surrogate_common.events import Note, Progress
 from surrogate_fields import BadInput, CheckFailed
 from surrogate_fields.colours import ColourScale, palette
@@ -19,15 +20,7 @@ from typer.testing import CliRunner
 
 from surrogate_cli.main import build_app
 
-
-@pytest.fixture(autouse=True)
-def in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def saved(values, name="start.npy"):
-    np.save(name, values)
-    return name
+pytestmark = pytest.mark.usefixtures("in_scratch")
 
 
 def corner(path):
