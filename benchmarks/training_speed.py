@@ -16,6 +16,7 @@ import torch
 from surrogate_common.events import silent
 from surrogate_fields import open_dataset
 from surrogate_models import TrainSettings
+from surrogate_models.budget import Budget
 from surrogate_models.devices import choose_device
 from surrogate_models.identification.stage import Identification
 from surrogate_models.recipes import curriculum, default
@@ -47,11 +48,10 @@ def main():
     parser.add_argument("--compile", action="store_true")
     args = parser.parse_args()
 
-    settings = TrainSettings("me-unet", minutes=args.minutes, first_simulations=6)
+    settings = TrainSettings("me-unet", minutes=args.minutes, first_simulations=6, without=("equation",))
     data = TrainingData(open_dataset(args.dataset), settings, choose_device(args.device))
-    stepper = default.DefaultRecipe.select_model(Identification(data, settings, silent), settings).to(
-        data.device
-    )
+    identification = Identification(data, settings, Budget(settings, time.monotonic), silent)
+    stepper = default.DefaultRecipe.candidates(identification, settings)[0].to(data.device)
     ours = default.DefaultRecipe(copy.deepcopy(stepper), data, settings)
     plain = default.DefaultRecipe(stepper, data, TrainSettings(without=("soap",)))
     if args.compile:

@@ -31,7 +31,14 @@ class CheckedStepper(nn.Module):
         for name, values in self.checks.tables().items():
             dtype = torch.int64 if values.dtype.kind == "i" else torch.float32
             self.tables.register_buffer(name, torch.tensor(np.ascontiguousarray(values), dtype=dtype))
-        self.card = ModelCard(problem, history, stepper.memory_shape, self.checks.unlimited, tuple(stds))
+        self.card = ModelCard(
+            problem,
+            history,
+            stepper.memory_shape,
+            self.checks.unlimited,
+            tuple(stds),
+            has_loop=config.has_equation,
+        )
         self.output_names = ["next_history", *["next_memory"] * (stepper.memory_shape is not None), "checks"]
 
     def forward(self, *values: Tensor) -> tuple[Tensor, ...]:

@@ -9,14 +9,18 @@ from unittest import mock
 import onnx
 import onnx_ir as ir
 import torch
+from onnx_ir.passes import common
 from surrogate_common.errors import Unsupported
+from surrogate_models.cores.equation_core import EquationCore
 from surrogate_runtime.engine.sessions import reason
+from torch import nn
 from torch.onnx.errors import SymbolicValueError, UnsupportedOperatorError
 from torch.overrides import TorchFunctionMode
 
 from .checked_stepper import CheckedStepper
 from .rewriting import rewrite
 from .shapes import fold_shapes
+from .substeps import BODY_INPUT, ENDS, OnePass, close_loop
 
 OPSET = 18  # the newest that every provider covers well
 
@@ -44,13 +48,20 @@ class _NoValueReads(TorchFunctionMode):
 @torch.no_grad()
 def trace(module: CheckedStepper) -> onnx.ModelProto:
     """The module as a graph with the contract's inputs and outputs, and as yet no metadata."""
-    shapes = module.card.input_shapes
+    shapes, outputs, core = module.card.input_shapes, module.output_names, module.stepper.core
+    traced: nn.Module = module
+    if looped := isinstance(core, EquationCore):
+        traced, shapes, outputs = (
+            OnePass(module, core),
+            shapes | {BODY_INPUT: core.state_shape},
+            outputs + ENDS,
+        )
     example = tuple(torch.zeros(2, *shape) for shape in shapes.values())
     try:
         with _NoValueReads():
-            module.eval()(*example)
+            traced.eval()(*example)
         with warnings.catch_warnings(action="ignore"):  # of the tracer's successor
-            model = _export(module, example)
+            model = _export(traced, example, list(shapes), outputs)
     except (RuntimeError, TypeError, ValueError, AssertionError) as error:
         cause: BaseException = error
         while cause.__cause__:
@@ -64,12 +75,17 @@ def trace(module: CheckedStepper) -> onnx.ModelProto:
     except Exception as error:  # onnxruntime's errors have no base class of their own
         raise not_exportable(f"onnxruntime cannot run it ({reason(error)})") from error
     rewrite(model)
+    if looped:
+        close_loop(model.graph)
+        common.NameFixPass()(model)
     return ir.to_proto(model)
 
 
-def _export(module: CheckedStepper, example: tuple[torch.Tensor, ...]) -> ir.Model:
+def _export(
+    module: nn.Module, example: tuple[torch.Tensor, ...], inputs: list[str], outputs: list[str]
+) -> ir.Model:
     """By torch's tracer, which is ten times as quick as torch.export, unless it lacks an operator."""
-    inputs, outputs, file = list(module.card.input_shapes), module.output_names, io.BytesIO()
+    file = io.BytesIO()
     contract: dict[str, Any] = {"input_names": inputs, "output_names": outputs, "opset_version": OPSET}
     try:
         with mock.patch("torch._C._jit_onnx_log", create=True):  # on failure it prints the graph from C++
@@ -94,5 +110,5 @@ def _declare(graph: ir.Graph, shapes: dict[str, tuple[int, ...]], checks: int) -
     present = {value.name: value for value in graph.inputs}
     graph.inputs.clear()
     graph.inputs.extend(present.get(name) or ir.val(name, ir.DataType.FLOAT) for name in shapes)
-    for value in (*graph.inputs, *graph.outputs):
+    for value in (value for value in (*graph.inputs, *graph.outputs) if value.name not in ENDS):
         value.shape = ir.Shape(["batch", *shapes.get(str(value.name).removeprefix("next_"), (checks,))])

@@ -92,6 +92,7 @@ class ModelCard:
     settings: dict[str, float] = field(default_factory=dict)  # the same in every training simulation
     fixed_constants: dict[str, str] = field(default_factory=dict)  # likewise, each by its checksum
     ignored_inputs: tuple[str, ...] = ()  # only a run from version 0.1 can have any
+    has_loop: bool = False  # the state decides how many substeps a step takes
     made: dict[str, Any] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
 

@@ -50,6 +50,31 @@ def real_basis(side: int, boundary: Boundary) -> tuple[Array, Array]:
     return waves / np.linalg.norm(waves, axis=1, keepdims=True) / side**0.5, wavenumbers
 
 
+def trigonometric_basis(side: int, boundary: Boundary, points: int, modes: int) -> tuple[Array, Array, Array]:
+    """The first modes of 1, cos x, sin x, cos 2x, … along one axis; between walls, of its cosine series.
+
+    Args:
+        side: the cells along the axis, which are the unit of length.
+        boundary: its kind.
+        points: how many to sample it at, over the same length.
+        modes: how many to take.
+
+    Returns:
+        The modes' values (point, mode), their slopes divided by their wavenumbers, and the wavenumbers.
+    """
+    order = np.arange(modes)
+    if boundary == "wall":
+        places, wavenumbers, phases = np.arange(points) + 0.5, np.pi * order / side, np.zeros(modes)
+    elif boundary == "periodic":
+        places, wavenumbers = np.arange(points) + 0.0, 2 * np.pi * ((order + 1) // 2) / side
+        phases = np.where((order > 0) & (order % 2 == 0), np.pi / 2, 0)
+    else:
+        assert_never(boundary)
+    angles = np.outer(places * side / points, wavenumbers) - phases
+    amplitudes = np.where(order, np.sqrt(2), 1)
+    return amplitudes * np.cos(angles), -amplitudes * np.sin(angles), wavenumbers
+
+
 def wavenumber_squares(wavenumbers: Sequence[Array]) -> Array:
     """|k|² for every mode, (*modes), from each axis's wavenumbers."""
     return reduce(np.add.outer, (k**2 for k in wavenumbers))

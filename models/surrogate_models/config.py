@@ -1,5 +1,6 @@
 """The model config: which parts a stepper has. With its weights, this builds it again."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar, Literal, TypeAlias
 
@@ -7,6 +8,7 @@ from msgspec import Struct
 from surrogate_fields.problem import Problem
 
 from .settings import DEFAULT_MODEL
+from .terms import Term
 
 Law: TypeAlias = Literal["constant", "linear"] | None  # conservation: how a field's mean goes in time
 
@@ -40,17 +42,14 @@ class CoreConfig(Struct, frozen=True, tag_field="kind"):
     Attributes:
         label: its name for users.
         is_linear: in the frames, and so as good outside the training range as within it.
-        uses_constants: it reads the constant fields.
     """
 
     label: ClassVar[str]
     is_linear: ClassVar[bool] = False
-    uses_constants: ClassVar[bool] = False
 
-    @property
-    def uses_conditions(self) -> bool:
-        """Whether its weights depend on the parameters and growth rates, `ModelConfig.conditions`."""
-        return False
+    def used_inputs(self, problem: Problem) -> set[str]:
+        """The constants and parameters that it reads."""
+        return set()
 
 
 class LinearCoreConfig(CoreConfig, frozen=True, tag="linear"):
@@ -60,12 +59,46 @@ class LinearCoreConfig(CoreConfig, frozen=True, tag="linear"):
     label: ClassVar[str] = "linear core"
     is_linear: ClassVar[bool] = True
 
-    @property
-    def uses_conditions(self) -> bool:
-        return self.degree > 0
+    def used_inputs(self, problem: Problem) -> set[str]:
+        return set(problem.parameters if self.degree else ())
 
 
-AnyCoreConfig: TypeAlias = LinearCoreConfig  # the union of the keys of `cores.CORES`
+# Fitted functions of wavenumber. `cores.equation.coefficient_shapes` says what each acts on.
+Multiplier: TypeAlias = Literal["stencil", "scheme", "damping", "input", "output", "gain"]
+
+
+class EquationCoreConfig(CoreConfig, frozen=True, tag="equation"):
+    """A partial differential equation, with how it is discretised. Wavenumbers are in radians a cell.
+
+    Attributes:
+        terms: of every field's rate of change.
+        hidden: how many fields it has besides those in the frames.
+        forcings: how many steady patterns it holds. Terms count them after the problem's constants.
+        refinement: products are taken on a grid that is this many times as fine as the frames'.
+        input_cutoff, output_cutoff: the highest wavenumber along an axis that products see, and feed.
+        frame_cutoff: the highest that shows in a frame. Beyond π, frames are samples of a finer field.
+        substeps: a frame takes this many times the fewest at which it is stable.
+        multipliers: those that it has.
+    """
+
+    terms: tuple[Term, ...]
+    hidden: int = 0
+    forcings: int = 0
+    refinement: float = 1.0
+    input_cutoff: float = 2 * math.pi
+    output_cutoff: float = 2 * math.pi
+    frame_cutoff: float = math.pi
+    substeps: float = 1.0
+    multipliers: tuple[Multiplier, ...] = ()
+    label: ClassVar[str] = "equation core"
+
+    def used_inputs(self, problem: Problem) -> set[str]:
+        variables = {factor.variable for term in self.terms for factor in term.all_factors}
+        constants = {name for index, name in enumerate(problem.constants) if ~index in variables}
+        return constants | {problem.parameters[index] for term in self.terms for index, _ in term.parameters}
+
+
+AnyCoreConfig: TypeAlias = LinearCoreConfig | EquationCoreConfig  # the union of the keys of `cores.CORES`
 
 
 @dataclass(frozen=True)
@@ -80,6 +113,7 @@ class NetworkConfig:
     memory_kernel: MemoryKernelConfig | None = None  # the memory carried from step to step
     potential: bool = False  # it also sees the gradient of each field's inverse Laplacian
     mean_pattern: bool = False  # it also sees the pattern that all simulations share
+    core_change: bool = False  # it also sees the core's change, and its output has the residual's spectrum
 
     @property
     def is_local(self) -> bool:
@@ -124,7 +158,11 @@ class ModelConfig:
     @property
     def scheduled(self) -> bool:
         """Whether it has a linear core whose weights follow a growth rate that it reads from the frames."""
-        return bool(self.core and self.core.is_linear and self.core.uses_conditions and self.growing)
+        return isinstance(self.core, LinearCoreConfig) and bool(self.core.degree and self.growing)
+
+    @property
+    def has_equation(self) -> bool:
+        return isinstance(self.core, EquationCoreConfig)
 
     @property
     def extrapolates(self) -> bool:
@@ -138,8 +176,8 @@ class ModelConfig:
         """The constants and parameters that cannot change a prediction."""
         if self.network:
             return ()
-        constants = () if self.core and self.core.uses_constants else self.problem.constants
-        return constants + (() if self.core and self.core.uses_conditions else self.problem.parameters)
+        used = self.core.used_inputs(self.problem) if self.core else set()
+        return tuple(name for name in self.problem.constants + self.problem.parameters if name not in used)
 
     @property
     def label(self) -> str:

@@ -17,7 +17,19 @@ NETWORKS = {
     "kan-unet": "kan_unet:KANUNet",
 }
 PAPER_BATCH, PAPER_EPOCHS = 40, 1000
-INGREDIENTS = ("core", "scheduling", "laws", "symmetries", "hints", "memory", "unrolling", "noise", "soap")
+STEPS_A_MINUTE = 3000  # roughly, on a CPU
+INGREDIENTS = (
+    "core",
+    "equation",
+    "scheduling",
+    "laws",
+    "symmetries",
+    "hints",
+    "memory",
+    "unrolling",
+    "noise",
+    "soap",
+)
 
 
 @dataclass(frozen=True)
@@ -36,7 +48,7 @@ class TrainSettings:
 
     model: str | None = option(
         None,
-        f"{', '.join(NETWORKS)}, or FILE.py:CLASS. Left out: me-unet, where it adds to the linear core.",
+        f"{', '.join(NETWORKS)}, or FILE.py:CLASS. Left out: me-unet, where it adds to the core.",
         metavar="NAME",
     )
     recipe: Literal["default", "paper"] = option("default", "Our recipe, or the paper's as printed.")
@@ -59,6 +71,7 @@ class TrainSettings:
     snapshots: int = option(0, "Keep the weights at this many moments, for `surrogate explain`.")
     compile: bool = option(False, "Use torch.compile, on a GPU; it needs a C++ compiler.")
     replay: tuple[Round, ...] = ()  # an earlier run's rounds, followed in place of the clock
+    replay_stops: tuple[float | None, ...] | None = None  # and where its earlier phases were cut short
 
     def __post_init__(self) -> None:
         require_at_least(self, minutes=0.01, steps=1, history=1, seed=0, learning_rate=1e-12, batch=1)
@@ -72,6 +85,11 @@ class TrainSettings:
         for ingredient in self.without:
             if ingredient not in INGREDIENTS:
                 raise unknown_name("ingredient", ingredient, INGREDIENTS)
+
+    @property
+    def seconds(self) -> float:
+        """The budget; for one in steps, about what they take."""
+        return 60 * (self.steps / STEPS_A_MINUTE if self.steps else self.minutes or DEFAULT_MINUTES)
 
     def require_suits(self, problem: Problem) -> None:
         """Refuse what exists only for two axes: the paper's recipe, and its networks as it has them."""

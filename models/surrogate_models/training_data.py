@@ -148,9 +148,23 @@ class TrainingData:
             clips.append(Clip(frames, self.inputs(index)))
         return clips
 
-    def protocol_rmse(self, stepper: Stepper) -> float:
-        """Half the work of `validate`, for comparing models that start alike."""
-        return mean_rmse(_squared_errors(self.validation_cases, stepper))
+    def protocol_rmse(self, stepper: Stepper | None, simulations: int | None = None) -> float:
+        """Half the work of `validate`, for comparing models that start alike; less, on a few simulations."""
+        every = [self._few(simulations, PREDICTED_FRAMES)] if simulations else self.validation_cases
+        return mean_rmse(_squared_errors(every, stepper))
+
+    def errors_by_step(self, stepper: Stepper | None, simulations: int, steps: int) -> Array:
+        """The RMSE at each of the first steps, on a few simulations."""
+        return mean_by_step(
+            [np.sqrt(one) for one in _squared_errors([self._few(simulations, steps)], stepper)]
+        )
+
+    def _few(self, simulations: int, steps: int) -> Cases:
+        cases = self.validation_cases[0]
+        rows = slice(None, None, -(-len(cases.truth) // simulations))
+        return Cases(
+            cases.truth[rows, : cases.given + steps], cases.given, cases.inputs.map(lambda x: x[rows])
+        )
 
     def validate(self, stepper: Stepper | None) -> ValidationScores:
         """Whole rollouts, from the paper's given frames and from the fewest; of persistence for None."""

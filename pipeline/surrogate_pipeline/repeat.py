@@ -64,7 +64,7 @@ def repeat_result(
         raise InvalidOption(f"{folder} holds the result to be repeated.", "Choose another --out.")
     device = options.pop("device", "cpu" if record.device.startswith("CPU") else "auto")
     model = network_of(earlier, record, options.pop("model", None)) or record.settings.model
-    settings = replace(record.settings, model=model, replay=record.rounds, device=device)
+    settings = replace(record.replaying_settings, model=model, device=device)
     check = require_ready(folder, settings, force)
 
     import torch

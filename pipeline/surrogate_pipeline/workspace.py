@@ -250,7 +250,11 @@ class Workspace:
     def place_for_run(self, dataset: Dataset, settings: TrainSettings) -> RunEntry:
         """The run with these settings, or else an empty place."""
         for entry in sorted(self.runs_on(dataset), key=lambda entry: entry.path != self.run_path):
-            if entry.record and replace(entry.record.settings, device=settings.device, replay=()) == settings:
+            if (
+                entry.record
+                and replace(entry.record.settings, device=settings.device, replay=(), replay_stops=None)
+                == settings
+            ):
                 artifact = RunArtifact(entry.path)
                 with suppress(BadInput):  # training will say what is wrong with the dataset
                     if artifact.state(artifact.made_from(dataset, settings)) is State.STALE:

@@ -59,6 +59,8 @@ def _show(terminal: Terminal, result: "surrogate_pipeline.WorkflowResult") -> No
     from surrogate_pipeline.reports.tables import BRIEF, frames, score_table
 
     terminal.table(*score_table(result.evaluation, BRIEF, starts=1))
+    if result.training.config and result.training.config.has_equation:
+        terminal.say(f"{result.training.equation}\n")
     rollout, facts = result.rollout, speed(result.export)
     passed = f"{rollout.simulations - rollout.failed} of {rollout.simulations}"
     terminal.say(f"Guard:  {passed} test rollouts passed every check for {rollout.steps} steps.")

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from known_equations import excitable_dataset
 from surrogate_export import export_onnx
 from surrogate_fields.dataset.simulation_writer import Trajectory
 from surrogate_fields.problem import Bound
@@ -17,10 +18,10 @@ from surrogate_models.stepper.stepper import Stepper
 from toys import drifting_heat, smooth_noise, walled_reaction, write_dataset
 
 
-def with_network(run, strength, **plan):
-    """Adds an untrained network, which training would have dropped, to the run's linear core."""
+def with_network(run, strength, core=None, **plan):
+    """Adds an untrained network, which training would have dropped, to a core: by default the linear one."""
     torch.manual_seed(0)
-    core = run.core()
+    core = core or run.core()
     stepper = Stepper(replace(core.config, network=NetworkConfig("me-unet", "small", **plan)))
     stepper.load_state_dict(core.state_dict(), strict=False)
     stepper.learned.output_scale.fill_(strength)
@@ -79,6 +80,16 @@ def huge(tmp_path_factory):
     return run, export_onnx(run)
 
 
-@pytest.fixture(params=["line", "walled", "huge", "box"])
+@pytest.fixture(scope="session")
+def equation(tmp_path_factory):
+    """An equation core with a hidden field, under an untrained network."""
+    folder = tmp_path_factory.mktemp("equation")
+    run = train(excitable_dataset(folder / "dataset"), folder / "run", steps=2000)
+    assert run.stepper.config.label == "equation core"
+    run = with_network(run, 1e-3, run.stepper, core_change=True)
+    return run, export_onnx(run)
+
+
+@pytest.fixture(params=["line", "walled", "huge", "box", "equation"])
 def exported(request):
     return request.getfixturevalue(request.param)

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from known_equations import excitable
 from surrogate_common.events import Progress
 from surrogate_export import export_onnx, read_export, sampling, snippet, verification
 from surrogate_export.calibration import with_card
@@ -41,7 +42,8 @@ def test_the_file_is_standard_whole_and_names_no_path(exported):
 
 def test_the_engine_reproduces_evaluate(exported, tmp_path):
     run, export = exported
-    result = rollout(export.path, run.dataset().path, tmp_path / "out.npy", after=6, steps=13)
+    steps = run.dataset()["test"][0].frames - 7
+    result = rollout(export.path, run.dataset().path, tmp_path / "out.npy", after=6, steps=steps)
     assert result.failed == 0
     assert result.rmse == pytest.approx(
         evaluate(run).splits["test"].rows["surrogate"].rmse, rel=1e-3, abs=1e-6
@@ -71,6 +73,8 @@ def test_checks_are_in_physical_units(exported):
         "standard deviation of u": last.std(),
         "increment of u": np.sqrt(np.mean((last - before) ** 2)) / last.std(),
     }
+    if run.stepper.history == 1:  # a window of one frame has no increment
+        wanted["increment of u"] = 0
     assert {name: found[name] for name in wanted} == pytest.approx(wanted, rel=1e-3)
 
 
@@ -191,3 +195,19 @@ def test_cuda_reproduces_the_cpu(exported, tmp_path):
     )
     assert (cuda.device, cuda.failed) == ("cuda", 0)
     assert cuda.rmse == pytest.approx(cpu.rmse, rel=1e-2, abs=1e-5)
+
+
+def test_each_start_in_a_batch_takes_its_own_substeps(equation):
+    run, export = equation
+    mild, stiff = (excitable(np.random.default_rng(0), size)[:1].astype(np.float32) for size in (0.1, 2))
+    session, zeros = (
+        sessions.cpu_session(export.path.read_bytes(), 1, None),
+        np.zeros(run.stepper.memory_shape, np.float32),
+    )
+
+    def step(*starts):
+        return session.run(None, {"history": np.stack(starts), "memory": np.stack([zeros] * len(starts))})[0]
+
+    assert Engine(export.path, "cpu").card.has_loop
+    np.testing.assert_allclose(step(mild, stiff), np.concatenate([step(mild), step(stiff)]), atol=1e-5)
+    np.testing.assert_allclose(step(stiff)[0], excitable(np.random.default_rng(0), 2)[1:2], atol=0.05)

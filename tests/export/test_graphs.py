@@ -5,7 +5,7 @@ from pathlib import Path
 from runpy import run_path
 
 import numpy as np
-import onnx
+import onnx_ir
 import onnxruntime
 import pytest
 import torch
@@ -26,9 +26,9 @@ from toys import smooth_noise
 
 # With a float32 CUDA kernel at opset 18, by onnxruntime's docs/OperatorKernels.md.
 CUDA_KERNELS = """
-Abs Add AveragePool Cast Clip Concat Conv ConvTranspose DepthToSpace Div Einsum Equal Erf Exp Expand
-Flatten Gather Gemm Greater Identity InstanceNormalization LayerNormalization Less MatMul Max MaxPool Min
-Mul Neg Pow Reciprocal ReduceL2 ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Resize Sigmoid Sign
+Abs Add AveragePool Cast Ceil Clip Concat Conv ConvTranspose DepthToSpace Div Einsum Equal Erf Exp Expand
+Flatten Gather Gemm Greater Identity InstanceNormalization LayerNormalization Less Loop MatMul Max MaxPool
+Min Mul Neg Pow Reciprocal ReduceL2 ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Resize Sigmoid Sign
 Slice Softmax SpaceToDepth Split Sqrt Squeeze Sub Tanh Transpose Unsqueeze Where
 """
 CUDA_OPERATORS = set(CUDA_KERNELS.split())
@@ -83,7 +83,7 @@ def operators_once_the_batch_is_known(model, folder):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.optimized_model_filepath = str(folder / "folded.onnx")
     onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    return {node.op_type for node in onnx.load(folder / "folded.onnx").graph.node}
+    return {node.op_type for node in onnx_ir.load(folder / "folded.onnx").graph.all_nodes()}
 
 
 def test_default_models_use_only_operators_that_cuda_has(exported, tmp_path):

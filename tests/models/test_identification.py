@@ -1,12 +1,15 @@
+import time
+
 import numpy as np
 import pytest
 import torch
+from surrogate_models.budget import Budget
 from surrogate_models.config import LinearCoreConfig, Symmetry
 from surrogate_models.cores import CORES, LinearCore
 from surrogate_models.identification.dynamics import identify_dynamics
 from surrogate_models.identification.patterns import find_mean_pattern
 from surrogate_models.identification.stage import Identification
-from surrogate_models.recipes.model_selection import select_model
+from surrogate_models.recipes.model_selection import candidates
 from surrogate_models.recipes.sampler import Sampler
 from surrogate_models.settings import TrainSettings
 from surrogate_models.training_data import TrainingData
@@ -16,9 +19,9 @@ TIME = np.arange(20)[:, None, None, None]
 
 
 def identify(folder, simulate, **dataset):
-    settings = TrainSettings()
+    settings = TrainSettings(without=("equation",))
     data = TrainingData(write_dataset(folder, simulate, **dataset), settings, torch.device("cpu"))
-    return Identification(data, settings, lambda event: None)
+    return Identification(data, settings, Budget(settings, time.monotonic), lambda event: None)
 
 
 def dynamics_of(identification):
@@ -103,18 +106,18 @@ def test_a_network_is_built_on_a_core_that_carries_state(tmp_path, monkeypatch):
 
     identification = identify(tmp_path, drifting_heat)
     monkeypatch.setitem(CORES, LinearCoreConfig, Counting)
-    stepper, data = select_model(identification, TrainSettings(model="me-unet")), identification.data
+    stepper, data = candidates(identification, TrainSettings(model="me-unet"))[0], identification.data
     sampler, ages = Sampler(data, stepper, range(4), [0], 1, 0.0, data.problem.grid), []
     for _ in range(100):
         batch = sampler.draw()
         sampler.advance(*stepper(batch.history, batch.memory)[:2])
         ages.append(batch.memory[:, 0].tolist())
-    assert ages[0] == [0] * 4
-    assert any(min(row) == 0 < max(row) for row in ages)  # fresh and continuing streams in one batch
+    assert 0 < max(ages[0]) <= 6  # primed by the frames before, as a rollout is
+    assert any(min(row) <= 6 < max(row) for row in ages)  # fresh and continuing streams in one batch
 
 
 def sampler_of(identification, **settings):
-    stepper = select_model(identification, TrainSettings(**settings))
+    stepper = candidates(identification, TrainSettings(**settings))[0]
     streams = Sampler(identification.data, stepper, range(40), [0], 1, 0.0, identification.data.problem.grid)
     return [stream for queue in streams.queues for stream in queue]
 
@@ -162,4 +165,4 @@ def test_a_system_that_soon_settles_still_sizes_the_answer_to_its_motion(tmp_pat
         return walled_reaction(rng)[np.minimum(np.arange(40), 3)]
 
     identification = identify(tmp_path, settling, boundaries=("periodic", "wall"))
-    assert select_model(identification, TrainSettings(without=("core",))).learned.output_scale.min() > 1e-3
+    assert candidates(identification, TrainSettings(without=("core",)))[0].learned.output_scale.min() > 1e-3

@@ -128,4 +128,5 @@ def test_soap_beats_adam_where_inputs_are_correlated():
 @pytest.mark.parametrize(("one_step_loss", "unroll"), [(0.005, 4), (0.04, 8)])
 def test_the_one_step_error_alone_decides_the_curriculum(one_step_loss, unroll):
     losses = [(0.1, 1.0), *((progress, one_step_loss) for progress in (0.3, 0.4, 0.45)), (0.7, 0.5)]
-    assert choose_curriculum(False, 0.9, losses).unroll(0.9) == unroll
+    config = ModelConfig(Problem("p", ("u",), (16,), ("wall",)), 1, (None,))
+    assert choose_curriculum(config, 0.9, losses).unroll(0.9) == unroll

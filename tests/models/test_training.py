@@ -86,7 +86,7 @@ def test_an_interrupted_run_ends_as_an_undisturbed_one(dataset, brief, tmp_path,
 
 def test_a_timed_run_can_be_replayed(dataset, tmp_path):
     timed = train(dataset, tmp_path / "timed", model="me-unet", minutes=0.015)
-    again = train(dataset, tmp_path / "again", replace(timed.record.settings, replay=timed.record.rounds))
+    again = train(dataset, tmp_path / "again", timed.record.replaying_settings)
     assert same_weights(again, timed)
 
 

@@ -27,7 +27,9 @@ def pretend_cuda(monkeypatch):
 
         monkeypatch.setattr(onnxruntime.IOBinding, name, on_cpu)
     monkeypatch.setattr(sessions, "missing_for_cuda", lambda: None)
-    monkeypatch.setattr(sessions, "cuda_session", lambda model, batch: sessions.cpu_session(model, 1, batch))
+    monkeypatch.setattr(
+        sessions, "cuda_session", lambda model, batch, _: sessions.cpu_session(model, 1, batch)
+    )
 
 
 @pytest.fixture(params=["cpu", "pretend", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -208,7 +210,7 @@ def test_devices_are_compared(counter, pretend_cuda, monkeypatch, grid):
     wrong = onnx.load(path)
     wrong.graph.initializer[0].float_data[0] = 1.01
     monkeypatch.setattr(
-        sessions, "cuda_session", lambda _, n: sessions.cpu_session(wrong.SerializeToString(), 1, n)
+        sessions, "cuda_session", lambda _, n, graphs: sessions.cpu_session(wrong.SerializeToString(), 1, n)
     )
     found = compare_devices(path, card)
     assert (found.reproduces, found.steps, found.difference) == (False, 1, pytest.approx(0.01, rel=1e-3))

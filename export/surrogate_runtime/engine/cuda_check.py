@@ -61,5 +61,5 @@ def compare_devices(path: Path, card: ModelCard) -> Agreement:
             yield ring.frame(step)
 
     cpu = frames(Ring(sessions.cpu_session(model, sessions.usable_threads()), card, "cpu", 2))
-    gpu = frames(Ring(sessions.cuda_session(model, 2), card, "cuda", 2))
+    gpu = frames(Ring(sessions.cuda_session(model, 2, not card.has_loop), card, "cuda", 2))
     return compare_rollouts(zip((both[0] for both in gpu), cpu, strict=True), start[-1], card)

@@ -133,7 +133,9 @@ class Engine:
         return self._cpu_sessions[threads]
 
     def _cuda_ring(self, batch: int) -> Ring:
-        ring = Ring(sessions.cuda_session(self._model, batch), self.card, "cuda", batch)
+        ring = Ring(
+            sessions.cuda_session(self._model, batch, not self.card.has_loop), self.card, "cuda", batch
+        )
         ring.capture()  # cuDNN is loaded only by the first step
         return ring
 

@@ -60,7 +60,10 @@ def lean_session(model: bytes) -> Any:
 
 
 def cuda_session(model: bytes, batch: int, graphs: bool = True) -> Any:
-    """A session with every node on the GPU. Left to itself, onnxruntime falls back to the CPU quietly."""
+    """A session with every node on the GPU. Left to itself, onnxruntime falls back to the CPU quietly.
+
+    `graphs` replays each step as a CUDA graph, which cannot hold a Loop.
+    """
     _load_cuda_provider()
     options = _options(batch, 1)
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")

@@ -2,8 +2,12 @@
 
 from collections.abc import Callable
 
-from ..config import CoreConfig, LinearCoreConfig, ModelConfig
+from ..config import CoreConfig, EquationCoreConfig, LinearCoreConfig, ModelConfig
 from .core import Core
+from .equation_core import EquationCore
 from .linear import LinearCore
 
-CORES: dict[type[CoreConfig], Callable[[ModelConfig], Core]] = {LinearCoreConfig: LinearCore}
+CORES: dict[type[CoreConfig], Callable[[ModelConfig], Core]] = {
+    LinearCoreConfig: LinearCore,
+    EquationCoreConfig: EquationCore,
+}

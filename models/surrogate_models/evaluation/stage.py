@@ -28,7 +28,7 @@ from ..devices import choose_device
 from ..rollout import Cases, cases_of, mean_rmse
 from ..runs.artifact import RunArtifact
 from ..runs.loading import Run, load_run
-from ..runs.record import CORE_ALONE, FUTURE_SCALING, MODEL, PERSISTENCE, SCHEDULED_CORE
+from ..runs.record import CORE_ALONE, EQUATION_CORE, FUTURE_SCALING, MODEL, PERSISTENCE, SCHEDULED_CORE
 from ..stepper.learned import RangeScaled
 from ..stepper.stepper import Stepper
 from .artifact import EvaluationArtifact, made_from
@@ -170,10 +170,13 @@ def _predictors(run: Run, device: torch.device) -> dict[str, Callable[[Cases], A
         predictors[FUTURE_SCALING] = lambda cases: cases.predict(
             stepper, learned.range_of(torch.from_numpy(cases.truth).to(device))
         )
-    if stepper.learned and stepper.config.scheduled:
-        scheduled = Stepper(replace(stepper.config, network=None)).to(device)
-        scheduled.load_state_dict(stepper.state_dict(), strict=False)
-        predictors[SCHEDULED_CORE] = lambda cases: cases.predict(scheduled)
+    row = (
+        EQUATION_CORE if stepper.config.has_equation else SCHEDULED_CORE if stepper.config.scheduled else None
+    )
+    if stepper.learned and row:
+        alone = Stepper(replace(stepper.config, network=None)).to(device)
+        alone.load_state_dict(stepper.state_dict(), strict=False)
+        predictors[row] = lambda cases: cases.predict(alone)
     if core := run.core():
         predictors[CORE_ALONE] = lambda cases: cases.predict(core.to(device))
     predictors[PERSISTENCE] = Cases.persist

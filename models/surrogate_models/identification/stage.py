@@ -7,13 +7,21 @@ from surrogate_common.events import Note, Reporter
 from surrogate_fields.problem import GIVEN_FRAMES
 from surrogate_fields.scores import half_range
 
+from ..budget import Budget, Phase
 from ..config import ModelConfig
 from ..scaling import Scaling
 from ..settings import TrainSettings
 from ..training_data import TrainingData
+from .equation.candidate import Setting
+from .equation.search import EXACT
+from .equation.stage import FittedEquation, fit_equation
 from .linear_core import FittedCore, fit_core
 from .statistics import find_laws, fit_scaling, measure
 
+SOLVED = 1e-4  # an RMSE that nothing more is worth fitting to lower
+USEFUL = 0.5  # of persistence's error, which merely fading to the mean can reach
+SMALL = 0.1  # of persistence's error, as a solved problem's must also be
+SEARCH_SHARE, LONGEST_SEARCH = 0.6, 400  # of the budget, and in seconds
 _LAWS = {"constant": "constant", "linear": "linear in time"}
 
 
@@ -31,10 +39,11 @@ class Identification:
         persistence: the validation errors of predicting no change.
         core: the best core that was fitted, if any.
         linear_core: the linear core without scheduling, which the scores show as a baseline.
+        equation: the best equation core that was found, if any.
         findings: what the user was told.
     """
 
-    def __init__(self, data: TrainingData, settings: TrainSettings, report: Reporter) -> None:
+    def __init__(self, data: TrainingData, settings: TrainSettings, budget: Budget, report: Reporter) -> None:
         self.data, self._report = data, report
         self.findings: list[str] = []
         problem = data.problem
@@ -71,6 +80,43 @@ class Identification:
             )
             if self.core is not self.linear_core:
                 self.record(f"With weights that follow the mean's growth rate: {_summary(self.core)}.")
+        self.equation: FittedEquation | None = None
+        wanted = settings.recipe == "default" and not {"core", "equation"} & set(settings.without)
+        if wanted and not (
+            self.core and self.solves(self.core) and not self.core.stepper.config.ignored_inputs
+        ):
+            seconds = min(SEARCH_SHARE * settings.seconds, LONGEST_SEARCH)
+            self._find_equation(budget.phase(seconds, seconds))
+
+    def _find_equation(self, phase: Phase) -> None:
+        rival = self.core.validation if self.core else self.persistence
+        to_beat = rival.rmse / max(self.persistence.rmse, SOLVED)
+        noise = math.prod(self.statistics.white_noise / self.statistics.std) ** (1 / len(self.statistics.std))
+        found = fit_equation(
+            Setting(self.config, self.scaling, self.data, self.clips, noise), phase, to_beat, self._report
+        )
+        hurried = " in the time that it had" * (phase.stopped_at is not None)
+        if found is None or not self.is_useful(found):
+            self.record(f"Equation core: the search found no equation that fits{hurried}.")
+            return
+        self.equation = found
+        self.record(f"Equation core: validation RMSE {found.validation.rmse:.2g}, {found.discretisation}.")
+        self._report(Note(str(found.found)))
+        if found.validation.selection_metric < rival.selection_metric:
+            self.core = found
+
+    def is_useful(self, core: FittedCore) -> bool:
+        """Whether it is good enough to show, and to build on."""
+        return core.validation.rmse < USEFUL * self.persistence.rmse
+
+    def solves(self, core: FittedCore) -> bool:
+        """Whether it leaves only noise, or an error that is too small to matter."""
+        beyond_noise = math.sqrt(max(core.validation.rmse**2 - self.noise_floor**2, 0))
+        if (
+            isinstance(core, FittedEquation) and core.found.unexplained < EXACT
+        ):  # the rest is chaos, which no network mends
+            return core.validation.rmse < SMALL * self.persistence.rmse
+        return beyond_noise <= min(max(SOLVED, self.noise_floor / 2), SMALL * self.persistence.rmse)
 
     @property
     def noise_floor(self) -> float:

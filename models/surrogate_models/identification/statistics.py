@@ -21,11 +21,16 @@ LAW_TOLERANCE = 2e-5  # of a field's standard deviation: solvers conserve to rou
 
 @dataclass(frozen=True)
 class Statistics:
-    """Each is (field,), in physical units: the mean, the standard deviation, and that of the noise."""
+    """Each is (field,), in physical units: the mean, the standard deviation, and that of the noise.
+
+    `noise` is an upper bound, which counts fast motion too. `white_noise` is the same where it is plainly
+    noise, and otherwise 0.
+    """
 
     centre: Array
     std: Array
     noise: Array
+    white_noise: Array
 
 
 def _centre_and_std(blocks: list[Tensor]) -> tuple[Array, Array]:
@@ -39,12 +44,15 @@ def _centre_and_std(blocks: list[Tensor]) -> tuple[Array, Array]:
 
 def measure(clips: list[Clip], grid: Grid) -> Statistics:
     """The statistics of these frames."""
-    return Statistics(*_centre_and_std([clip.frames for clip in clips]), _noise(clips, grid))
-
-
-def _noise(clips: list[Clip], grid: Grid) -> Array:
-    """High differences in time cancel smooth motion and leave noise; the median ignores fast fronts."""
     order = min(8, min(len(clip.frames) for clip in clips) - 1)
+    noise, rougher = _noise(clips, grid, order), _noise(clips, grid, order // 2)
+    # Only white noise is as large by any order of difference.
+    white = np.where(np.abs(rougher - noise) < 0.1 * noise, noise, 0)
+    return Statistics(*_centre_and_std([clip.frames for clip in clips]), noise, white)
+
+
+def _noise(clips: list[Clip], grid: Grid, order: int) -> Array:
+    """High differences in time cancel smooth motion and leave noise; the median ignores fast fronts."""
     stride = max(1, min(grid.shape) // 16)
     cells = [
         np.diff(clip.frames[grid.index(slice(0, None, stride))].flatten(2).double().numpy(), order, axis=0)

@@ -14,7 +14,7 @@ from ..stepper.learned import Residual
 from ..stepper.stepper import Stepper
 from ..training_data import TrainingData
 from .curriculum import choose_curriculum
-from .model_selection import select_model
+from .model_selection import candidates, describe
 from .recipe import Recipe
 from .sampler import Sampler
 from .soap import Soap
@@ -27,7 +27,6 @@ LARGEST_WHOLE_SIDES = {1: 2048, 2: 128, 3: 64}
 CROP_SIDES = {1: 2048, 2: 96, 3: 40}
 GPU_BATCH_FACTOR = 4
 MOST_UNROLLED_CELLS = 2**23  # on a CPU, over a batch and its steps: about 10 GB of activations
-CARRY_ON_A_CORE = 0.8  # the chance that a stream goes on from its own prediction
 LARGEST_NOISE = 0.15  # of a typical increment
 ABRUPT = 2  # times a typical increment: a larger one counts by its relative error
 
@@ -44,16 +43,21 @@ class DefaultRecipe(Recipe):
 
     clip = 1.0
     may_fall_back = True
-    select_model = staticmethod(select_model)
+    candidates, describe = staticmethod(candidates), staticmethod(describe)
 
     def __init__(self, stepper: Stepper, data: TrainingData, settings: TrainSettings) -> None:
         super().__init__(stepper, data, settings)
         grid, self.on_gpu = data.problem.domain, data.device.type == "cuda"
-        self.batch = settings.batch or BATCHES[grid.ndim] * (GPU_BATCH_FACTOR if self.on_gpu else 1)
-        self.crop = crop_of(grid, self.learned.config)
+        batch = max(2, BATCHES[grid.ndim] // 2) if stepper.config.has_equation else BATCHES[grid.ndim]
+        self.batch = settings.batch or batch * (GPU_BATCH_FACTOR if self.on_gpu else 1)
+        self.crop = grid.shape if stepper.core else crop_of(grid, self.learned.config)
         # Larger networks need smaller steps, and so does a correction that a core will integrate.
         size = sum(parameter.numel() for parameter in stepper.parameters())
-        self.peak = LEARNING_RATE * min(1, (size / TUNED_SIZE) ** -0.35) * (0.4 if stepper.core else 1)
+        self.peak = (
+            LEARNING_RATE
+            * min(1, (size / TUNED_SIZE) ** -0.35)
+            * (0.4 if stepper.core and not stepper.config.has_equation else 1)
+        )
         optimizer = torch.optim.Adam if "soap" in settings.without else Soap
         self.optimizer = optimizer(stepper.parameters(), lr=LEARNING_RATE, betas=(0.95, 0.99))
 
@@ -67,11 +71,11 @@ class DefaultRecipe(Recipe):
     ) -> None:
         increment = float(self.learned.output_scale.mean())
         errors = [(reached, loss * increment) for reached, loss in losses]
-        self.curriculum = choose_curriculum(self.stepper.core is not None, progress, errors)
+        self.curriculum = choose_curriculum(self.stepper.config, progress, errors)
         early = progress < self.curriculum.full_precision_from
         self.learned.half_precision = early and fast_at_bfloat16(self.data.device)
         unroll = self.curriculum.unroll(progress)
-        carry = CARRY_ON_A_CORE if self.stepper.core else 0.0
+        carry = self.curriculum.carry
         if "unrolling" in self.settings.without:
             unroll, carry = 1, 0.0
         self.noisy = not self.stepper.core and "noise" not in self.settings.without
@@ -102,7 +106,9 @@ class DefaultRecipe(Recipe):
             history, memory, _ = self.stepper(history, memory, inputs, mean_pattern)
             if inside is not None:
                 history = torch.cat([history[:, :-1], truth.lerp(history[:, -1], inside)[:, None]], 1)
-            squares.append(((history[:, -1] - truth) / unit).square().flatten(1).mean(1))
+            error = (history[:, -1] - truth) / unit
+            error = self.learned.output_filter.whitened(error) if self.learned.output_filter else error
+            squares.append(error.square().flatten(1).mean(1))
         self.sampler.advance(history, memory)
         self.recent_errors = squares[0].detach().sqrt()
         # The root keeps a few hard samples from drowning the rest, and is what the score takes too.

@@ -11,7 +11,7 @@ from surrogate_fields.inputs import Inputs, stack_inputs
 from surrogate_fields.problem import GIVEN_FRAMES
 from torch import Tensor, nn
 
-from ..config import NetworkConfig
+from ..config import ModelConfig, NetworkConfig
 from ..identification.stage import Identification
 from ..settings import DEFAULT_MODEL, PAPER_BATCH, PAPER_EPOCHS, TrainSettings
 from ..stepper.learned import RangeScaled
@@ -52,7 +52,7 @@ class PaperRecipe(Recipe):
     may_fall_back = False
 
     @staticmethod
-    def select_model(identification: Identification, settings: TrainSettings) -> Stepper:
+    def candidates(identification: Identification, settings: TrainSettings) -> list[Stepper]:
         data = identification.data
         full_size = takes_full_size(settings, data.device.type == "cuda")
         network = NetworkConfig(
@@ -69,10 +69,12 @@ class PaperRecipe(Recipe):
             )
         assert isinstance(stepper.learned, RangeScaled)
         stepper.learned.std.copy_(stepper.scaling.std)
-        identification.record(
-            f"The paper's recipe uses none of these findings. Network size: {network.size}."
-        )
-        return stepper
+        return [stepper]
+
+    @staticmethod
+    def describe(config: ModelConfig) -> list[str]:
+        assert config.network is not None
+        return [f"The paper's recipe uses none of these findings. Network size: {config.network.size}."]
 
     def __init__(self, stepper: Stepper, data: TrainingData, settings: TrainSettings) -> None:
         super().__init__(stepper, data, settings)

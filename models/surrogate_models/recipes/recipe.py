@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from ..config import ModelConfig
 from ..identification.stage import Identification
 from ..settings import TrainSettings
 from ..stepper.stepper import Stepper
@@ -28,8 +29,13 @@ class Recipe(nn.Module, ABC):
 
     @staticmethod
     @abstractmethod
-    def select_model(identification: Identification, settings: TrainSettings) -> Stepper | None:
-        """The untrained stepper, or None if the linear core leaves nothing to learn."""
+    def candidates(identification: Identification, settings: TrainSettings) -> list[Stepper]:
+        """The untrained steppers to choose among; none if a core leaves nothing to learn."""
+
+    @staticmethod
+    @abstractmethod
+    def describe(config: ModelConfig) -> list[str]:
+        """What to tell the user of the one that was chosen."""
 
     @abstractmethod
     def begin_round(
@@ -47,6 +53,20 @@ class Recipe(nn.Module, ABC):
     @abstractmethod
     def forward(self) -> Tensor:
         """The loss on the next batch."""
+
+    def update(self, module: nn.Module, rate: float) -> float | None:
+        """One update, and its loss; None if it diverged. `module` is this recipe, or wraps it."""
+        for options in self.optimizer.param_groups:
+            options["lr"] = rate
+        self.optimizer.zero_grad()
+        loss: Tensor = module()
+        loss.backward()
+        if not nn.utils.clip_grad_norm_(
+            self.stepper.parameters(), min(self.clip, 1e30), foreach=True
+        ).isfinite():
+            return None
+        self.optimizer.step()
+        return loss.item()
 
     def selection_metric(self, validation: ValidationScores) -> float:
         """What the checkpoint is chosen by; lower is better."""

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from surrogate_fields.inputs import Inputs, stack_inputs
+from surrogate_fields.problem import GIVEN_FRAMES
 from torch import Tensor
 
 from ..config import Symmetry
@@ -22,7 +23,7 @@ from ..stepper.stepper import Stepper
 from ..symmetry import apply_symmetry
 from ..training_data import Crop, TrainingData
 
-STREAMS_A_ROW = 6
+STREAMS_A_ROW, STREAMS_ON_AN_EQUATION = 6, 2  # whose memory is dear to prime
 FROM_THE_START = 0.5  # rollouts begin in the first frames, which uniform draws seldom reach
 OPENING = 0.5  # of those, the share that begin before the paper's given frames are over
 MIDWAY, COLD = 0.15, 0.05  # shares of streams whose memory has only those given frames, and none
@@ -85,7 +86,8 @@ class Sampler:
         self.shares = np.array(data.lengths) / sum(data.lengths)
         # A generator for each row, so that it draws the same whichever process it falls to.
         self.generators = [np.random.default_rng([*seed, row]) for row in rows]
-        self.queues = [deque(self._begin(rng) for _ in range(STREAMS_A_ROW)) for rng in self.generators]
+        streams = STREAMS_ON_AN_EQUATION if stepper.config.has_equation else STREAMS_A_ROW
+        self.queues = [deque(self._begin(rng) for _ in range(streams)) for rng in self.generators]
 
     def _begin(self, rng: np.random.Generator) -> _Stream:
         simulation = int(rng.choice(len(self.shares), p=self.shares))
@@ -171,7 +173,12 @@ class Sampler:
             if stream.memory is None and learned.memory_kernel:
                 stream.memory = self._prime(stream, learned.memory_kernel)
             elif stream.memory is None and self.stepper.memory_shape:
-                stream.memory = frames.new_zeros(self.stepper.memory_shape)
+                past = self._frames(
+                    stream, stream.time - min(stream.primed, GIVEN_FRAMES - 1), stream.time + length
+                )
+                stream.memory = self.stepper.primed(
+                    past[None], self._inputs(stream).map(lambda part: part[None])
+                )[0]
         return Batch(
             history=frames[:, :length],
             future=frames[:, length:],

@@ -31,6 +31,7 @@ def _made_from(
     """A network's file may move; its checksum says if it changed."""
     model = settings.model and Path(settings.model).name
     chosen: dict[str, Any] = to_plain(replace(settings, model=model, device="auto", replay=()))
+    del chosen["replay_stops"]  # they go with the rounds
     rounds = combined(map(repr, settings.replay))[:16] if settings.replay else None
     stated = (
         {"stated": problem.stated, "units": problem.units} if problem and problem.stated is not None else {}

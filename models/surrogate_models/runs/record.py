@@ -1,6 +1,6 @@
 """Run folders and their records, readable without torch."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from surrogate_common.artifacts import Artifact
@@ -10,6 +10,7 @@ from surrogate_common.storage import WORK_FOLDER
 from surrogate_fields.problem import Problem
 
 from ..config import ModelConfig
+from ..found_equation import FoundEquation
 from ..settings import Round, TrainSettings
 from .migration import migrate_record
 
@@ -21,7 +22,7 @@ CHECKPOINT = "checkpoint.safetensors"  # where training goes on from; removed at
 SNAPSHOTS = "snapshots"
 # The rows of every table of scores.
 MODEL, CORE_ALONE, PERSISTENCE = "surrogate", "linear core alone", "persistence"
-SCHEDULED_CORE = "scheduled core alone"
+SCHEDULED_CORE, EQUATION_CORE = "scheduled core alone", "equation core alone"
 FUTURE_SCALING = "surrogate, scaled by future frames"
 
 
@@ -57,6 +58,8 @@ class RunRecord:
     earliest_validation_rmse: float | None = None  # from frame 0, given as few frames as the model reads
     validation_rmse_by_step: tuple[float | None, ...] = ()
     baselines: dict[str, float | None] = field(default_factory=dict)  # their validation RMSE
+    equation: FoundEquation | None = None  # the best that was found, whether or not the model has it
+    stops: tuple[float | None, ...] = ()  # where the phases before the rounds were cut short
     rounds: tuple[Round, ...] = ()
     curve: tuple[CurvePoint, ...] = ()
     seconds: float = 0.0
@@ -66,6 +69,11 @@ class RunRecord:
     @property
     def steps(self) -> int:
         return sum(stretch.steps for stretch in self.rounds)
+
+    @property
+    def replaying_settings(self) -> TrainSettings:
+        """Its settings, with all that the clock decided, so that they train the same weights again."""
+        return replace(self.settings, replay=self.rounds, replay_stops=self.stops)
 
     @property
     def snapshots(self) -> dict[int, str]:

@@ -8,6 +8,7 @@ from ..networks import build_network
 from ..networks.spec import NetworkSpec, channels_last
 from ..scaling import Window
 from .memory_kernel import MemoryKernel
+from .output_filter import OutputFilter
 from .potential import PotentialGradient
 
 
@@ -50,17 +51,20 @@ class Residual(Learned):
     def __init__(self, model: ModelConfig, config: NetworkConfig) -> None:
         grid, fields = model.problem.domain, len(model.problem.fields)
         kernel = MemoryKernel(grid, fields, config.memory_kernel) if config.memory_kernel else None
-        whitened = (model.history + grid.ndim * config.potential) * fields + (
+        whitened = (model.history + config.core_change + grid.ndim * config.potential) * fields + (
             kernel.shape[0] if kernel else 0
         )
         super().__init__(model, config, whitened + fields * config.mean_pattern)
         self.memory_kernel, self.memory_shape = kernel, kernel.shape if kernel else None
         self.potential = PotentialGradient(grid) if config.potential else None
+        self.output_filter = OutputFilter(grid, fields) if config.core_change else None
         self.register_buffer("whitening", torch.eye(whitened))
         self.register_buffer("output_scale", torch.ones(grid.field_shape(fields)))
         self.register_buffer("mean_pattern", torch.zeros(1, fields * config.mean_pattern, *grid.shape))
 
-    def features(self, window: Window, memory: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    def features(
+        self, window: Window, memory: Tensor | None, change: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
         """What is whitened, as (batch, channel, *grid), and the amplitude that it was divided by, if any."""
         differences, amplitude = window.differences, None
         if self.config.scaling == "amplitude":
@@ -68,21 +72,23 @@ class Residual(Learned):
             amplitude = (differences[:, -1].square().mean((1, *self.grid.axes), keepdim=True) + 1e-20).sqrt()
             differences = differences / amplitude[:, None]
         features = [differences.flatten(1, 2)]
+        features += [change] if self.config.core_change and change is not None else []
         features += [self.potential(differences[:, -1])] if self.potential else []
         features += [memory] if self.memory_kernel and memory is not None else []  # or it is the core's
         return torch.cat(features, 1), amplitude
 
     def forward(
-        self, window: Window, memory: Tensor | None, mean_pattern: Tensor | None
+        self, window: Window, memory: Tensor | None, mean_pattern: Tensor | None, change: Tensor | None
     ) -> tuple[Tensor, Tensor | None]:
         memory = self.memory_kernel(memory, window.frames) if self.memory_kernel else memory
-        features, amplitude = self.features(window, memory)
+        features, amplitude = self.features(window, memory, change)
         channels = [self._whitened(features), *self._input_channels(window)]
         if self.config.mean_pattern:
             unmoved = self.mean_pattern.expand(features.shape[0], *self.mean_pattern.shape[1:])
             channels.append(unmoved if mean_pattern is None else mean_pattern)
         scale = self.output_scale if amplitude is None else self.output_scale * amplitude
-        return self._output(channels) * scale, memory
+        output = self._output(channels)
+        return (self.output_filter(output) if self.output_filter else output) * scale, memory
 
     def _whitened(self, features: Tensor) -> Tensor:
         # On CUDA, torch gives an outer product to Triton, which needs a compiler.
@@ -112,7 +118,9 @@ class RangeScaled(Learned):
         high, low = frames.amax(axes, keepdim=True), frames.amin(axes, keepdim=True)
         return torch.cat([(high + low) / 2, torch.where(high > low, (high - low) / 2, self.std)], 1)
 
-    def forward(self, window: Window, memory: Tensor, mean_pattern: None) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, window: Window, memory: Tensor, mean_pattern: None, change: None
+    ) -> tuple[Tensor, Tensor]:
         memory = torch.where(memory[:, 1:] > 0, memory, self.range_of(window.history))
         scaled = (window.history - memory[:, :1]) / memory[:, 1:]
         output = self._output([scaled.flatten(1, 2), *self._input_channels(window)])

@@ -44,6 +44,15 @@ class Stepper(nn.Module):
     def device(self) -> torch.device:
         return self.scaling.centre.device
 
+    @torch.no_grad()
+    def primed(self, given: Tensor, inputs: Inputs[Tensor]) -> Tensor:
+        """The core's memory for the last window of (batch, time, field, *grid), from the frames before it."""
+        assert self.core is not None and self.core.memory_shape is not None
+        memory = given.new_zeros(len(given), *self.core.memory_shape)
+        for start in range(given.shape[1] - self.history):
+            memory = self.core(self.scaling(given[:, start : start + self.history], inputs), memory)[1]
+        return memory
+
     def forward(
         self,
         history: Tensor,
@@ -62,7 +71,7 @@ class Stepper(nn.Module):
         window = self.scaling(history, inputs)
         increment, memory = self.core(window, memory) if self.core else (None, memory)
         if self.learned:
-            learned, memory = self.learned(window, memory, mean_pattern)
+            learned, memory = self.learned(window, memory, mean_pattern, increment)
             increment = learned if increment is None else increment + learned
         increment = torch.zeros_like(history[:, -1]) if increment is None else increment * self.scaling.std
         frame, correction = self.constraints(history, increment, history.shape[3:] == self.problem.grid)

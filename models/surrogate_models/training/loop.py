@@ -100,22 +100,15 @@ class Loop:
         deadline, before, losses = schedule.deadline(index), state.record.steps, list[float]()
         while self.group.broadcast(schedule.goes_on(index, len(losses), deadline)):
             step = before + len(losses)
-            for options in recipe.optimizer.param_groups:
-                options["lr"] = recipe.learning_rate(progress, step) / 2**state.restarts
-            recipe.optimizer.zero_grad()
-            loss = self.loss()
-            loss.backward()
-            if not nn.utils.clip_grad_norm_(
-                recipe.stepper.parameters(), min(recipe.clip, 1e30), foreach=True
-            ).isfinite():
+            loss = recipe.update(self.loss, recipe.learning_rate(progress, step) / 2**state.restarts)
+            if loss is None:
                 if step == 0:
                     raise SurrogateError(
                         "The loss or its gradient is not finite before any update.",
                         "Check the data for huge values, and your own network for 0/0, log(0) or sqrt(0).",
                     )
                 return _Failure.DIVERGED
-            recipe.optimizer.step()
-            losses.append(loss.item())
+            losses.append(loss)
             self._show(index, step + 1, losses)
         return losses
 

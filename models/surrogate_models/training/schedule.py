@@ -52,7 +52,9 @@ class Schedule:
         """Whether a round ends in a validation."""
         if self.fixed:
             return self.fixed[index].validated
-        affordable = self.validating <= VALIDATION_SHARE * self.elapsed and self.elapsed < self.seconds
+        # Near the end, a slow validation would take the time of the last updates, which matter most.
+        ends = self.elapsed + self.validation_cost / VALIDATION_SHARE
+        affordable = self.validating <= VALIDATION_SHARE * self.elapsed and ends < self.seconds
         return index == self.rounds - 1 or (affordable and falls_on(index, self.rounds, VALIDATIONS))
 
     def note_validation(self, seconds: float) -> None:

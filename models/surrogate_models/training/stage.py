@@ -10,8 +10,7 @@ from typing import Any
 
 import torch
 from surrogate_common.artifacts import Work
-from surrogate_common.errors import UserCodeError
-from surrogate_common.events import Note, Preview, Progress, Reporter, silent
+from surrogate_common.events import Note, Progress, Reporter, silent
 from surrogate_common.records import package_versions, write_record
 from surrogate_common.storage import default_folder
 from surrogate_fields.dataset.folder import Dataset
@@ -19,23 +18,20 @@ from surrogate_fields.opening import open_dataset
 
 from ..config import ModelConfig
 from ..devices import choose_device, describe
-from ..identification.stage import Identification
 from ..networks import build_network, register
 from ..networks.spec import NetworkSpec
 from ..recipes import RECIPES
 from ..runs.artifact import RunArtifact, model_checksum
 from ..runs.loading import Run, load_run
-from ..runs.record import CHECKPOINT, CORE, CORE_ALONE, PERSISTENCE, RECORD, WEIGHTS, RunRecord, read_run
-from ..runs.weights import save_stepper
-from ..settings import NETWORKS, TrainSettings
+from ..runs.record import CHECKPOINT, CORE, RECORD, WEIGHTS, RunRecord, read_run
+from ..settings import TrainSettings
 from ..stepper.stepper import Stepper
-from ..training_data import TrainingData, ValidationScores
+from ..training_data import TrainingData
 from . import schedule
 from .checkpoint import Checkpoint, TrainerState
-from .loop import Loop, with_best
+from .design import WORTH_ITS_COST, require_contract, shared_design
+from .loop import Loop
 from .process_group import ProcessGroup, join_process_group
-
-WORTH_ITS_COST = 0.97  # a network must bring the baseline's error below this share of it
 
 
 def train(
@@ -131,7 +127,7 @@ def _train(
         report(Note(f"Going on from step {record.steps:,}."))
     else:
         report(Progress("Training", 0, 1, "studying the data"))
-        stepper, record, to_beat = _design(path, record, data, group, report)
+        stepper, record, to_beat = shared_design(path, record, data, group, report)
         if stepper is not None:
             state = TrainerState(record, stepper.config, to_beat)
 
@@ -179,67 +175,10 @@ def _shortfall(record: RunRecord, trained: ModelConfig) -> str | None:
     return None
 
 
-def _design(
-    path: Callable[[str], Path], record: RunRecord, data: TrainingData, group: ProcessGroup, report: Reporter
-) -> tuple[Stepper | None, RunRecord, float | None]:
-    """The stepper to train, and the selection metric to beat. Until it does, the run holds a baseline."""
-    settings, recipe = record.settings, RECIPES[record.settings.recipe]
-    identification = Identification(data, settings, report)
-    stepper, baselines = (
-        recipe.select_model(identification, settings),
-        {PERSISTENCE: identification.persistence.rmse},
-    )
-    if (
-        stepper is not None
-        and (learned := stepper.to(data.device).learned)
-        and learned.config.model not in NETWORKS
-    ):
-        _require_contract(learned.network, learned.spec, data.device)
-    if identification.linear_core:
-        baselines[CORE_ALONE] = identification.linear_core.validation.rmse
-        if group.is_main:
-            save_stepper(path(CORE), identification.linear_core.stepper)
-    noise = tuple(identification.statistics.noise.tolist())
-    record = replace(record, findings=tuple(identification.findings), noise=noise, baselines=dict(baselines))
-    # A model that the user named is what they get, however it does: comparisons depend on that.
-    candidates = (
-        _baselines(identification, settings) if recipe.may_fall_back and settings.model is None else []
-    )
-    if not candidates:
-        return stepper, record, None
-    baseline, validation = min(candidates, key=lambda candidate: candidate[1].selection_metric)
-    label = f"step {len(validation.by_step)}, {baseline.config.label}"
-    report(Preview(validation.truth, validation.prediction, label))
-    if group.is_main:
-        save_stepper(path(WEIGHTS), baseline)
-    return stepper, with_best(record, baseline, validation), WORTH_ITS_COST * validation.selection_metric
-
-
-def _baselines(
-    identification: Identification, settings: TrainSettings
-) -> list[tuple[Stepper, ValidationScores]]:
-    """Those that could be the model: one that would ignore a constant or a parameter cannot."""
-    problem, core = identification.data.problem, None if "core" in settings.without else identification.core
-    persistence = Stepper(ModelConfig(problem, 1, (None,) * len(problem.fields), bounded=False))
-    found = [*([(core.stepper, core.validation)] if core else []), (persistence, identification.persistence)]
-    return [candidate for candidate in found if not candidate[0].config.ignored_inputs]
-
-
 def require_trainable(dataset: Dataset, settings: TrainSettings) -> None:
     """Refuse what `train` would refuse before it spends its budget, and write nothing."""
     problem = TrainingData(dataset, settings, torch.device("cpu")).problem
     fields = len(problem.fields)
     if ":" in (settings.model or ""):
         spec = NetworkSpec(fields, fields, problem.grid, problem.boundaries)
-        _require_contract(build_network(register(str(settings.model)), spec), spec, torch.device("cpu"))
-
-
-@torch.no_grad()
-def _require_contract(network: torch.nn.Module, spec: NetworkSpec, device: torch.device) -> None:
-    """Try the network once, so that a wrong shape is explained before the budget is spent."""
-    output = network.eval()(torch.zeros(2, spec.inputs, *spec.grid, device=device))
-    if output.shape != (wanted := (2, spec.outputs, *spec.grid)):
-        raise UserCodeError(
-            f"The network's output has the shape {tuple(output.shape)}, not {wanted}.",
-            "It must map (batch, spec.inputs, *grid) to (batch, spec.outputs, *grid).",
-        )
+        require_contract(build_network(register(str(settings.model)), spec), spec, torch.device("cpu"))

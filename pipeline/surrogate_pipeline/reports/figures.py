@@ -11,7 +11,7 @@ from surrogate_common.arrays import Array
 from surrogate_fields.colours import ColourScale
 from surrogate_fields.grid import Grid, View
 from surrogate_models.evaluation.results import Curve, Evaluation, Scores
-from surrogate_models.runs.record import CORE_ALONE, MODEL, PERSISTENCE, RunRecord
+from surrogate_models.runs.record import CORE_ALONE, EQUATION_CORE, MODEL, PERSISTENCE, RunRecord
 
 from .pictures import LARGEST_SIDE, PictureGrid, picture_grid, pictures_of
 from .plots import COLOURS, GREY, PALE, Line, line_plot
@@ -20,7 +20,12 @@ PAGE_PIXELS = 4e6  # in all of a page's films, which keeps it to a few megabytes
 FEWEST_FRAMES, SHORTEST_SIDE = 12, 64  # of a film, however many a page has
 LARGEST_SPACE_TIME_SIDE = 1024
 STILLS = 4
-_LOOKS = {MODEL: (COLOURS[0], "-"), CORE_ALONE: (COLOURS[1], "--"), PERSISTENCE: (GREY, ":")}
+_LOOKS = {
+    MODEL: (COLOURS[0], "-"),
+    EQUATION_CORE: (COLOURS[2], "--"),
+    CORE_ALONE: (COLOURS[1], "--"),
+    PERSISTENCE: (GREY, ":"),
+}
 BLOWN_UP = 10  # an RMSE past this says no more than "wrong"
 
 

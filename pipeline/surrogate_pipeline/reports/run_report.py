@@ -11,7 +11,7 @@ from surrogate_fields.dataset.folder import MANIFEST, read_manifest
 from surrogate_fields.opening import open_dataset
 from surrogate_fields.scores import HORIZON_CORRELATION
 from surrogate_models.evaluation.artifact import saved_evaluation
-from surrogate_models.runs.record import CORE_ALONE, MODEL, PERSISTENCE, find_run, read_run
+from surrogate_models.runs.record import CORE_ALONE, EQUATION_CORE, MODEL, PERSISTENCE, find_run, read_run
 from surrogate_runtime.artifact import read_job
 from surrogate_runtime.results import RolloutResult
 
@@ -54,7 +54,8 @@ def write_report(
             export=export,
             guarded=guarded,
             model=MODEL,
-            baselines=(CORE_ALONE, PERSISTENCE),
+            baselines=(EQUATION_CORE, CORE_ALONE, PERSISTENCE),
+            equation_core=EQUATION_CORE,
             horizon_correlation=HORIZON_CORRELATION,
             scores=score_table(evaluation),
             start_scores=start_table(evaluation),

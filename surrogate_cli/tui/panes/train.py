@@ -123,6 +123,8 @@ class TrainPane(Pane):
         self.curves["loss"] = [(point.step, point.loss) for point in points]
         self.curves["validation"] = [(p.step, p.validation) for p in points if p.validation is not None]
         self.findings = [str(run.error)] if run and run.error else list(record.findings if record else ())
+        if record and record.equation:
+            self.findings.insert(0, str(record.equation))
         self.tiles.clear()
         if record and record.config:
             self.tiles.set(STEP, f"{record.steps:,}")

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from surrogate_models.runs.record import CORE_ALONE, PERSISTENCE
+from surrogate_models.runs.record import CORE_ALONE, EQUATION_CORE, PERSISTENCE
 from textual.app import RenderResult
 from textual.color import Color
 from textual.content import Content
@@ -17,7 +17,11 @@ MOST_POINTS = 200
 GREY = "#8b93a7"
 COLOURS = ("#4fc3d9", "#f2a65a", "#b48ef2", "#7ccf7c", "#ef7a93")
 
-BASELINES = ((CORE_ALONE, "linear core", COLOURS[1]), (PERSISTENCE, PERSISTENCE, GREY))  # row, label, colour
+BASELINES = (
+    (EQUATION_CORE, "equation core", COLOURS[3]),
+    (CORE_ALONE, "linear core", COLOURS[1]),
+    (PERSISTENCE, PERSISTENCE, GREY),
+)  # row, label, colour
 
 
 @dataclass(frozen=True)

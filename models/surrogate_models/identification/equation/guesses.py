@@ -1,0 +1,101 @@
+"""First guesses at an equation, from the regressions, judged through the integrator."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from surrogate_common.arrays import Array
+
+from ...terms import Term
+from .candidate import Stretches
+from .discretisation import usual_cutoffs
+from .fitting import fit
+from .forcing import with_forcing
+from .hidden import HiddenFields, inertial_candidate
+from .library import is_reaction_or_diffusion, library, linear_terms, reactions
+from .objective import Objective, Trial
+from .regression import Regression
+from .reselection import cost
+
+PRICES = (0.08, 0.5)  # of a term in the regression: for a long equation, and for a short one
+CUTOFF_GAIN = 0.8
+MOST_HIDDEN = 2
+EXPLAINS = 0.5  # a hidden field must lower the regression's squared residual to this share
+WITHIN_REACH = 4  # times the best guess's error: the runner-up is fitted too
+SHORT_REACH = 10  # and so is a much shorter equation within this
+CENTRAL_DIFFERENCES = (1.0, 0.0, 1.0, 0.0)
+
+
+def plain_guess(objective: Objective, triples: Stretches) -> Trial:
+    """With nothing hidden. Derivatives may be exact or differences, and products may be dealiased."""
+    setting, fields = objective.setting, objective.setting.fields
+    terms, guesses = library(setting.grid, fields, setting.constants, setting.powers), list[Trial]()
+    differences = setting.empty.changed(fields, multipliers=("stencil",))
+    bases = [setting.empty, differences.having(stencil=torch.tensor(CENTRAL_DIFFERENCES))]
+    for base in bases:
+        regression = Regression(setting, triples, [1], base, objective.spend)
+        for weights, share in regression.select(terms, prices=PRICES):
+            guess = base.changed(fields, weights)
+            if all(guess.config != other.candidate.config for other in guesses):
+                guesses.append(objective.trial(guess))
+            if base is setting.empty and len(guesses) == 1:
+                few = [term for term in terms if term in weights or is_reaction_or_diffusion(term)]
+                for cutoff in usual_cutoffs(setting.grid)[:2]:
+                    cut = base.changed(fields, input_cutoff=cutoff)
+                    if (
+                        Regression(setting, triples, [1], cut, objective.spend).select(few)[0][1]
+                        < CUTOFF_GAIN * share
+                    ):
+                        bases.append(cut)
+    # Simpson's rule's own errors make a long equation look better than it is, until both are fitted.
+    best = min(guesses, key=lambda guess: cost(objective, guess))
+    near = [
+        guess for guess in guesses if guess.error <= min(SHORT_REACH * best.error, objective.persistence / 2)
+    ]
+    short = min(near, key=lambda guess: (len(guess.candidate.config.terms), guess.error), default=best)
+    rivals = (
+        [best]
+        if len(short.candidate.config.terms) > 0.7 * len(best.candidate.config.terms)
+        else [short, best]
+    )
+    fitted = [fit(objective, with_forcing(objective, guess), 2) for guess in rivals]
+    return min(fitted, key=lambda guess: cost(objective, guess))
+
+
+class _Guess(NamedTuple):
+    trial: Trial
+    numbers: Array  # of its hidden fields, if it is of the kind that has such
+    terms: list[Term]
+    left: float  # the regression's squared residual
+
+
+def hidden_guesses(objective: Objective, openings: Stretches) -> Iterator[Trial]:
+    """The best with one hidden field or of second order in time, and then the best with two."""
+    setting, fields = objective.setting, objective.setting.fields
+    middles = range(3, openings.frames.shape[1] - 2, 3)
+    regression = Regression(setting, openings, middles, setting.empty, objective.spend)
+    hidden, known = HiddenFields(regression), np.zeros((0, 3 + 3 * fields))
+    terms = reactions(range(-setting.constants, fields)) + linear_terms(setting.grid, range(fields), 2)
+    left, guesses = regression.select(terms)[0][1] ** 2, []
+    if fields <= MOST_HIDDEN:
+        guesses.append(_Guess(objective.trial(inertial_candidate(regression)), known, terms, left))
+    for _ in range(MOST_HIDDEN):
+        for numbers, used, less in hidden.guesses(known, terms):
+            if less < EXPLAINS * left:
+                candidate = hidden.candidate(numbers, used)
+                # A field that decays fast leaves its first value undetermined.
+                starts = [candidate, candidate.having(initial=0 * candidate.coefficients["initial"])]
+                guesses.append(
+                    _Guess(min(map(objective.trial, starts), key=lambda one: one.error), numbers, used, less)
+                )
+        guesses.sort(key=lambda guess: guess.trial.error)
+        near = [guess for guess in guesses[:2] if guess.trial.error <= WITHIN_REACH * guesses[0].trial.error]
+        fitted = [
+            guess._replace(trial=fit(objective, with_forcing(objective, guess.trial))) for guess in near
+        ]
+        fitted.sort(key=lambda guess: cost(objective, guess.trial))
+        yield from (guess.trial for guess in fitted)
+        if not (kernels := [guess for guess in fitted if len(guess.numbers)]):
+            return
+        (_, known, terms, left), guesses = kernels[0], []

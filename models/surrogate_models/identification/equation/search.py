@@ -1,0 +1,150 @@
+"""The search for an equation: first guesses by regression, the best developed, and then tuned on rollouts."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from surrogate_fields.problem import GIVEN_FRAMES
+
+from ...budget import Spent
+from ...config import Multiplier
+from ...found_equation import COMPLETE
+from .candidate import Candidate, Setting
+from .discretisation import discretise
+from .fitting import fit
+from .forcing import with_forcing
+from .gauge import shortest
+from .guesses import hidden_guesses, plain_guess
+from .objective import Objective, Trial
+from .regression import Regression
+from .reselection import cost, reselect
+
+FITTED_CELLS = 2**17  # over all the steps that are fitted at once
+FEWEST_STEPS, MOST_STEPS = 8, 160
+OPENING, REGRESSED_OPENING = 13, 40  # frames of a simulation, where something is hidden
+HORIZONS = (10, 30)  # free steps in the last fit, and in one more for noisy frames
+MOST_OBSERVED = 3  # fields, beside which hidden ones are looked for
+WORTH_A_ROUND, MOST_ROUNDS = 0.3, 5  # the fall in cost
+# Errors, as shares of persistence's:
+PROMISING = 0.35  # a first guess that is worse is not developed
+EXACT = 0.002  # an equation that is better has no better rival
+NOT_POLYNOMIAL = 0.4  # of what polynomials leave: other functions of the state that leave less are the law
+# A guess with hidden fields must beat the best without, but may trail one that has been developed.
+HIDDEN_LEAD, DEVELOPED_LEAD = 0.7, 8
+
+
+class Found(NamedTuple):
+    """An equation that is worth validating."""
+
+    candidate: Candidate
+    unexplained: float  # its one-step error beyond the noise, as a share of persistence's
+
+
+class Search:
+    """docs/equation.md describes it."""
+
+    def __init__(
+        self, setting: Setting, spend: Callable[[float], None], tell: Callable[[Found], None]
+    ) -> None:
+        """`spend` is told the work, and raises `Spent` to end the search. `tell` is shown each gain."""
+        self.setting, self.spend, self.tell = setting, spend, tell
+        self.steps = int(np.clip(FITTED_CELLS // setting.grid.cells, FEWEST_STEPS, MOST_STEPS))
+        self._found: list[Found] = []
+
+    def run(self, rival: float) -> list[Found]:
+        """`rival` is another core's validation RMSE, as a share of persistence's."""
+        if min(self.setting.data.lengths) >= 3:
+            with suppress(Spent):
+                self._search(rival)
+        return self._found
+
+    def _search(self, rival: float) -> None:
+        setting, length = self.setting, 4 if self.steps >= 32 else 2
+        objective = Objective(setting, setting.spread(self.steps // length, length + 1), self.spend)
+        triples = setting.spread(self.steps + 8, 3)
+        best = self._pursue(objective, guess := plain_guess(objective, triples))
+        if min(best, rival) < max(COMPLETE, objective.noise / objective.persistence):
+            return
+        if min(setting.data.lengths) < OPENING or setting.fields > MOST_OBSERVED:
+            return
+        # If the present state decides the change, by whatever law, nothing is hidden.
+        regression = Regression(
+            setting, triples, [1], guess.candidate.changed(setting.fields, {}), self.spend
+        )
+        by_polynomials, by_any = regression.left_by_any_reaction(guess.candidate.config.terms)
+        if by_any < max(COMPLETE, NOT_POLYNOMIAL * by_polynomials):
+            return
+        objective = Objective(setting, setting.openings(max(2, self.steps // 16), OPENING), self.spend)
+        openings = setting.openings(max(3, self.steps // 16), min(REGRESSED_OPENING, 3 * self.steps // 2))
+        lead = HIDDEN_LEAD
+        for trial in hidden_guesses(objective, openings):
+            if objective.unexplained(trial) < lead * best:
+                best, lead = min(best, self._pursue(objective, trial)), DEVELOPED_LEAD
+            if best < max(EXACT, objective.noise / objective.persistence):
+                return
+
+    def _pursue(self, objective: Objective, trial: Trial) -> float:
+        """Develop a first guess, if it is promising. Gives the share that it then leaves unexplained."""
+        if trial.candidate.config.terms and objective.unexplained(trial) < PROMISING:
+            self._found.append(Found(trial.candidate, objective.unexplained(trial)))
+            trial = self._develop(objective, trial)
+            self._polish(self._found[-1])
+        return objective.unexplained(trial)
+
+    def _develop(self, objective: Objective, trial: Trial) -> Trial:
+        """Improve the discretisation and the terms in turn, for as long as that pays."""
+        multipliers: tuple[Multiplier, ...] = ("stencil", "scheme")
+        last, fields = np.inf, self.setting.fields
+
+        def kept(trial: Trial) -> Trial:
+            self._found[-1] = Found(trial.candidate, objective.unexplained(trial))
+            self.tell(self._found[-1])
+            return trial
+
+        for number in range(MOST_ROUNDS):
+            trial = kept(discretise(objective, with_forcing(objective, trial)))
+            if (before := cost(objective, trial)) > last - WORTH_A_ROUND:
+                break
+            if trial.candidate.config.hidden:
+                trial = objective.trial(shortest(trial.candidate, fields))
+            trial = kept(
+                reselect(
+                    objective,
+                    trial,
+                    True,
+                    (*multipliers, "gain") if objective.is_noisy(trial) else multipliers,
+                )
+            )
+            if trial.error < objective.floor or (number and cost(objective, trial) > before - WORTH_A_ROUND):
+                break
+            last = before
+        if (
+            trial.candidate.config.hidden
+            and (short := shortest(trial.candidate, fields)) is not trial.candidate
+        ):
+            trial = kept(
+                min(trial, reselect(objective, objective.trial(short), False), key=partial(cost, objective))
+            )
+        return trial
+
+    def _polish(self, developed: Found) -> None:
+        """Fit rollouts, which show the slow drifts that single steps hide. Noise hides them for longer."""
+        setting, candidate = self.setting, developed.candidate
+        hidden = candidate.config.hidden
+        given = GIVEN_FRAMES if hidden or setting.noise else 3 if setting.core(candidate).memory_shape else 1
+        for horizon in HORIZONS:
+            stretches = (setting.openings if hidden else setting.spread)(
+                max(2, self.steps // 10), given + horizon
+            )
+            objective = Objective(setting, stretches, self.spend, given)
+            trial = objective.trial(candidate)
+            if noisy := objective.is_noisy(trial):
+                trial = reselect(objective, discretise(objective, trial), False, ("scheme", "gain"))
+            elif trial.error > 4 * objective.floor:
+                trial = reselect(objective, trial, False, ("damping", "input", "output"))
+            candidate = fit(objective, trial, 3, 0.05).candidate
+            self._found.append(developed._replace(candidate=candidate))
+            if not noisy:
+                break
