@@ -13,14 +13,19 @@ class Spent(Exception):
 class Phase:
     """It ends by the clock, or after an amount of work in the caller's own unit."""
 
-    def __init__(self, limit: float, is_late: Callable[[], bool]) -> None:
-        self.done, self._limit, self._is_late = 0.0, limit, is_late
+    def __init__(
+        self, work: float, seconds: float, clock: Callable[[], float], stop: float = math.inf
+    ) -> None:
+        """It gets this `work` and these `seconds`, times its `share`, and never goes past `stop`."""
+        self.done, self.share = 0.0, 1.0
+        self._work, self._seconds, self._stop, self._clock, self._began = work, seconds, stop, clock, clock()
         self.stopped_at: float | None = None
 
     def spend(self, work: float) -> None:
         """Count work that is about to be done. Raises `Spent` if it may not be."""
         self.done += work
-        if self.done >= self._limit or self._is_late():
+        late = self._clock() - self._began > self.share * self._seconds
+        if late or self.done >= min(self.share * self._work, self._stop):
             self.stopped_at = self.stopped_at or self.done
             raise Spent
 
@@ -38,13 +43,13 @@ class Budget:
 
     def phase(self, seconds: float, work: float) -> Phase:
         """The next one, which gets `seconds` in a timed run, and `work` in one of so many steps."""
-        settings, index, deadline = self.settings, len(self._phases), self._clock() + seconds
+        settings, index, stop = self.settings, len(self._phases), math.inf
         if settings.replay_stops is not None:
-            stop = settings.replay_stops[index] if index < len(settings.replay_stops) else 0.0
-            work, deadline = math.inf if stop is None else stop, math.inf
+            recorded = settings.replay_stops[index] if index < len(settings.replay_stops) else 0.0
+            work, seconds, stop = math.inf, math.inf, math.inf if recorded is None else recorded
         elif settings.steps or settings.replay:
-            deadline = math.inf
+            seconds = math.inf
         else:
             work = math.inf
-        self._phases.append(Phase(work, lambda: self._clock() > deadline))
+        self._phases.append(Phase(work, seconds, self._clock, stop))
         return self._phases[-1]

@@ -64,7 +64,7 @@ class LinearCoreConfig(CoreConfig, frozen=True, tag="linear"):
 
 
 # Fitted functions of wavenumber. `cores.equation.coefficient_shapes` says what each acts on.
-Multiplier: TypeAlias = Literal["stencil", "scheme", "damping", "input", "output", "gain"]
+Multiplier: TypeAlias = Literal["stencil", "scheme", "damping", "input", "output", "gain", "observer"]
 
 
 class EquationCoreConfig(CoreConfig, frozen=True, tag="equation"):

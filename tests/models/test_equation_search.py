@@ -1,6 +1,5 @@
 """Equations that the search was not told, found from their frames."""
 
-
 import numpy as np
 import pytest
 from known_equations import excitable, excitable_dataset, integrate, laplacian, smooth

@@ -23,6 +23,7 @@ from .symbols import KNOTS, STENCIL_TERMS, Symbols
 STABILITY_LIMIT = 2.7  # of the classical Runge–Kutta method: a substep's length times an eigenvalue
 MOST_SUBSTEPS = 96
 MOST_DISTRUST = 0.9
+OBSERVER_DAMPING = 0.03  # of the mean squared slope
 HOPELESS = 2 * MOST_SUBSTEPS  # a state that needs so many has blown up, and gets one
 
 Coefficients: TypeAlias = Mapping[str, Tensor]  # each with a batch axis in front, which may be of length 1
@@ -40,6 +41,7 @@ def coefficient_shapes(config: EquationCoreConfig, fields: int) -> dict[str, tup
         "input": (1, rises),  # on the fields that enter products
         "output": (1, rises),  # on the products
         "gain": (1, rises + 1),  # how far a given frame is distrusted; the last is for all wavenumbers
+        "observer": (config.hidden, 2),  # the gain and damping of a Newton step on a hidden field
     }
     shapes = {"weights": (len(config.terms),)} | {name: multipliers[name] for name in config.multipliers}
     if config.hidden:
@@ -101,6 +103,7 @@ class Equation:
         linear: dict[tuple[int, int], list[Tensor]] = defaultdict(list)
         drift: dict[int, list[Tensor]] = defaultdict(list)
         self._explicit: dict[tuple[int, Operator], _Sum] = defaultdict(list)
+        self._plain_weights: dict[tuple[int, int], _Sum] = defaultdict(list)
         steady: dict[tuple[int, Operator], _Sum] = defaultdict(list)
         self._rows = rows = grid.uniform(torch.eye(count, device=constants.device))
         for index, term in enumerate(config.terms):
@@ -113,6 +116,7 @@ class Equation:
             if source is not None and not term.outer.odd_axes:
                 symbol = filtered if term.outer == IDENTITY else symbols.of(term.outer)
                 linear[term.field, source].append(weight * symbol)
+                self._plain_weights[term.field, source] += [(weight, ())] * (term.outer == IDENTITY)
             elif (
                 source == term.field
                 and term.outer.order == len(term.outer.axes)
@@ -258,5 +262,24 @@ class Equation:
             error = error * (1 - distrust.clamp(0, MOST_DISTRUST))
         if self.config.hidden:
             hidden = (self.coefficients["coupling"] @ error.flatten(2)).unflatten(2, self.basis.shape)
+            if "observer" in self.coefficients:
+                hidden = hidden + self._inferred(state, error)
             error = torch.cat([error, hidden], 1)
         return state + error
+
+    def _inferred(self, state: Tensor, error: Tensor) -> Tensor:
+        """The change of each hidden field that explains the error, by a damped Newton step at each point."""
+        grid, products, partials = self.basis.grid, self.products(state), self._partials()
+        errors, rows = self.basis.synthesise(error).split(1, 1), []
+        for row, numbers in enumerate(grid.uniform(self.coefficients["observer"]).unbind(1)):
+            (gain, damping), slopes = numbers.split(1, 1), []
+            for field in range(self.fields):
+                key = field, self.fields + row
+                weighted = partials.get((*key, IDENTITY), []) + self._plain_weights[key]
+                slopes.append(products.weighted_sum(weighted) if weighted else errors[field] * 0)
+            squares = _total(slope.square() for slope in slopes)
+            scale = gain / (
+                squares + OBSERVER_DAMPING * damping.exp() * grid.mean(squares, keepdims=True) + 1e-12
+            )
+            rows.append(self.basis.analyse(scale * _total(map(operator.mul, slopes, errors))))
+        return _joined(rows)

@@ -29,6 +29,10 @@ class Products:
                 self._known[factors] = self.modes.new_ones(1, 1, *self.symbols.basis.fine_shape)
         return self._known[factors]
 
+    def once(self, factors: tuple[Factor, ...]) -> Tensor:
+        """The same, for one of many products, which together would not fit in memory."""
+        return self[factors[:-1]] * self[factors[-1:]] if len(factors) > 1 else self[factors]
+
     def _synthesised(self, factor: Factor) -> Tensor:
         index = factor.variable if self.constants else ~factor.variable
         modes = self.variables[index]

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from surrogate_common.events import Note, Reporter
+from surrogate_fields.grid import LARGE_GRID
 from surrogate_fields.problem import GIVEN_FRAMES
 from surrogate_fields.scores import half_range
 
@@ -13,12 +14,11 @@ from ..scaling import Scaling
 from ..settings import TrainSettings
 from ..training_data import TrainingData
 from .equation.candidate import Setting
-from .equation.search import EXACT
+from .equation.search import EXACT, SOLVED
 from .equation.stage import FittedEquation, fit_equation
 from .linear_core import FittedCore, fit_core
 from .statistics import find_laws, fit_scaling, measure
 
-SOLVED = 1e-4  # an RMSE that nothing more is worth fitting to lower
 USEFUL = 0.5  # of persistence's error, which merely fading to the mean can reach
 SMALL = 0.1  # of persistence's error, as a solved problem's must also be
 SEARCH_SHARE, LONGEST_SEARCH = 0.6, 400  # of the budget, and in seconds
@@ -82,9 +82,10 @@ class Identification:
                 self.record(f"With weights that follow the mean's growth rate: {_summary(self.core)}.")
         self.equation: FittedEquation | None = None
         wanted = settings.recipe == "default" and not {"core", "equation"} & set(settings.without)
-        if wanted and not (
-            self.core and self.solves(self.core) and not self.core.stepper.config.ignored_inputs
-        ):
+        solved = self.core and self.solves(self.core) and not self.core.stepper.config.ignored_inputs
+        if wanted and not solved and problem.domain.cells > LARGE_GRID:
+            self.record("Equation core: none is looked for on a grid this large.")
+        elif wanted and not solved:
             seconds = min(SEARCH_SHARE * settings.seconds, LONGEST_SEARCH)
             self._find_equation(budget.phase(seconds, seconds))
 
@@ -112,9 +113,8 @@ class Identification:
     def solves(self, core: FittedCore) -> bool:
         """Whether it leaves only noise, or an error that is too small to matter."""
         beyond_noise = math.sqrt(max(core.validation.rmse**2 - self.noise_floor**2, 0))
-        if (
-            isinstance(core, FittedEquation) and core.found.unexplained < EXACT
-        ):  # the rest is chaos, which no network mends
+        # What an exact equation leaves is rounding that chaos has amplified, which no network mends.
+        if isinstance(core, FittedEquation) and core.found.unexplained < EXACT:
             return core.validation.rmse < SMALL * self.persistence.rmse
         return beyond_noise <= min(max(SOLVED, self.noise_floor / 2), SMALL * self.persistence.rmse)
 

@@ -26,7 +26,7 @@ class Stretches(NamedTuple):
     inputs: Inputs[Tensor]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     """An equation's config with all that is fitted."""
 

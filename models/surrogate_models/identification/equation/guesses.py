@@ -8,7 +8,7 @@ import torch
 from surrogate_common.arrays import Array
 
 from ...terms import Term
-from .candidate import Stretches
+from .candidate import Candidate, Setting, Stretches
 from .discretisation import usual_cutoffs
 from .fitting import fit
 from .forcing import with_forcing
@@ -21,18 +21,24 @@ from .reselection import cost
 PRICES = (0.08, 0.5)  # of a term in the regression: for a long equation, and for a short one
 CUTOFF_GAIN = 0.8
 MOST_HIDDEN = 2
-EXPLAINS = 0.5  # a hidden field must lower the regression's squared residual to this share
-WITHIN_REACH = 4  # times the best guess's error: the runner-up is fitted too
+EXPLAINS = 0.75  # a hidden field must lower the regression's residual to this share
+INERTIAL_HANDICAP = 2
+WITHIN_REACH = 6  # times the best guess's error: the runner-up is fitted too
 SHORT_REACH = 10  # and so is a much shorter equation within this
 CENTRAL_DIFFERENCES = (1.0, 0.0, 1.0, 0.0)
+
+
+def _bases(setting: Setting) -> list[Candidate]:
+    """With exact derivatives, and with central differences."""
+    differences = setting.empty.changed(setting.fields, multipliers=("stencil",))
+    return [setting.empty, differences.having(stencil=torch.tensor(CENTRAL_DIFFERENCES))]
 
 
 def plain_guess(objective: Objective, triples: Stretches) -> Trial:
     """With nothing hidden. Derivatives may be exact or differences, and products may be dealiased."""
     setting, fields = objective.setting, objective.setting.fields
     terms, guesses = library(setting.grid, fields, setting.constants, setting.powers), list[Trial]()
-    differences = setting.empty.changed(fields, multipliers=("stencil",))
-    bases = [setting.empty, differences.having(stencil=torch.tensor(CENTRAL_DIFFERENCES))]
+    bases = _bases(setting)
     for base in bases:
         regression = Regression(setting, triples, [1], base, objective.spend)
         for weights, share in regression.select(terms, prices=PRICES):
@@ -67,35 +73,44 @@ class _Guess(NamedTuple):
     trial: Trial
     numbers: Array  # of its hidden fields, if it is of the kind that has such
     terms: list[Term]
-    left: float  # the regression's squared residual
 
 
 def hidden_guesses(objective: Objective, openings: Stretches) -> Iterator[Trial]:
     """The best with one hidden field or of second order in time, and then the best with two."""
     setting, fields = objective.setting, objective.setting.fields
     middles = range(3, openings.frames.shape[1] - 2, 3)
-    regression = Regression(setting, openings, middles, setting.empty, objective.spend)
-    hidden, known = HiddenFields(regression), np.zeros((0, 3 + 3 * fields))
+    ways = [
+        HiddenFields(Regression(setting, openings, middles, base, objective.spend))
+        for base in _bases(setting)
+    ]
+    known = np.zeros((0, 3 + 3 * fields))
     terms = reactions(range(-setting.constants, fields)) + linear_terms(setting.grid, range(fields), 2)
-    left, guesses = regression.select(terms)[0][1] ** 2, []
-    if fields <= MOST_HIDDEN:
-        guesses.append(_Guess(objective.trial(inertial_candidate(regression)), known, terms, left))
+    guesses = [
+        _Guess(objective.trial(inertial_candidate(way.regression)), known, terms)
+        for way in ways
+        if fields <= MOST_HIDDEN
+    ]
+    guesses = sorted(guesses, key=lambda guess: cost(objective, guess.trial))[:1]
     for _ in range(MOST_HIDDEN):
-        for numbers, used, less in hidden.guesses(known, terms):
-            if less < EXPLAINS * left:
+        # Until a first hidden field is known, the regression is too poor to tell the ways apart.
+        shares = {way: way.share_left(known, terms) for way in (ways if len(known) else ways[:1])}
+        hidden = min(shares, key=lambda way: shares[way])
+        for numbers, used, share in hidden.guesses(known, terms):
+            if share < EXPLAINS * shares[hidden]:
                 candidate = hidden.candidate(numbers, used)
                 # A field that decays fast leaves its first value undetermined.
                 starts = [candidate, candidate.having(initial=0 * candidate.coefficients["initial"])]
                 guesses.append(
-                    _Guess(min(map(objective.trial, starts), key=lambda one: one.error), numbers, used, less)
+                    _Guess(min(map(objective.trial, starts), key=lambda one: one.error), numbers, used)
                 )
         guesses.sort(key=lambda guess: guess.trial.error)
         near = [guess for guess in guesses[:2] if guess.trial.error <= WITHIN_REACH * guesses[0].trial.error]
         fitted = [
             guess._replace(trial=fit(objective, with_forcing(objective, guess.trial))) for guess in near
         ]
-        fitted.sort(key=lambda guess: cost(objective, guess.trial))
+        # A rate of change can imitate any hidden field for a step, so it must lead clearly to go first.
+        fitted.sort(key=lambda guess: guess.trial.error * (1 if len(guess.numbers) else INERTIAL_HANDICAP))
         yield from (guess.trial for guess in fitted)
         if not (kernels := [guess for guess in fitted if len(guess.numbers)]):
             return
-        (_, known, terms, left), guesses = kernels[0], []
+        (_, known, terms), guesses = kernels[0], []

@@ -7,11 +7,9 @@ optimiser moves those numbers (variable projection).
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 import torch
-from scipy import optimize
 from surrogate_common.arrays import Array
 from torch import Tensor
 
@@ -20,10 +18,13 @@ from .candidate import Candidate
 from .library import DEGREE, library, reactions
 from .regression import Regression
 
-DECAYS = (0.03, 0.3, 2.0)  # a frame: where the search begins
+# Decays a frame and diffusivities in cells² a frame, from which a first field is sought, and a second.
+STARTS = (((0.03, 0.06), (0.3, 0.6), (2.0, 4.0)), ((0.03, 0.1), (0.03, 3.0), (0.5, 0.1), (0.5, 3.0)))
 LEAST_RATE, MOST_DECAY, MOST_DIFFUSIVITY = 1e-3, 6.0, 40.0
 DIFFERENTIATING = 4.5  # a field that decays faster than this only mimics a time derivative
-ITERATIONS = 12
+LARGEST_WEIGHT = 30.0
+ITERATIONS, STILL_GAINING = 12, 0.99
+STEP, LONGEST_STEP = 3e-3, 1.5  # of a finite difference, and of an iteration
 
 
 class HiddenFields:
@@ -33,7 +34,7 @@ class HiddenFields:
     def __init__(self, regression: Regression) -> None:
         self.regression, self.setting = regression, regression.setting
         self.squares = regression.equation.symbols.squares
-        self.laplacian = regression.equation.symbols.of(LAPLACIAN)
+        self.laplacian = regression.equation.symbols.of(LAPLACIAN).reshape(self.squares.shape)
         modes = regression.modes
         # Cubic interpolation in time, as polynomial coefficients in the time left until the next frame.
         steps = torch.arange(modes.shape[1] - 1)
@@ -64,8 +65,8 @@ class HiddenFields:
             fields.append(torch.stack(states, 1))
         return torch.stack(fields, 2)
 
-    def fit(self, known: Array, terms: list[Term], decay: float) -> tuple[Array, float]:
-        """Add one hidden field to the `known` ones. Gives all their numbers, and the residual's square."""
+    def fit(self, known: Array, terms: list[Term], rates: tuple[float, float]) -> tuple[Array, float]:
+        """Add a hidden field, from these `rates`. Gives all fields' numbers, and the share that is left."""
         regression, fields = self.regression, self.setting.fields
         unseen = [term for term in terms if any(factor.variable >= fields for factor in term.all_factors)]
         seen = [term for term in terms if term not in unseen]
@@ -75,43 +76,39 @@ class HiddenFields:
 
         fixed, target = table(regression.columns(seen)), table(regression.target)
         target = target / target.norm(dim=0).clamp_min(1e-30)
-        start = np.vstack(
-            [known, [math.log(decay), math.log(2 * decay), 0, *[1] * fields, *[0] * fields, *[1] * fields]]
-        )
-        free = np.ones(start.shape, bool)
-        free[:, 3] = False  # the first source's weight only sets the field's scale
+        # It starts in balance with the first frame, or as the hidden field before it does.
+        constant, *first = known[-1, [2, *range(-fields, 0)]] if len(known) else [0, *[1] * fields]
+        start = np.vstack([known, [*np.log(rates), constant, *[1] * fields, *[0] * fields, *first]])
+        low, high = np.full(start.shape, -LARGEST_WEIGHT), np.full(start.shape, LARGEST_WEIGHT)
+        low[:, :2], high[:, :2] = math.log(LEAST_RATE), np.log([MOST_DECAY, MOST_DIFFUSIVITY])
+        moves = np.eye(start.size).reshape(-1, *start.shape)
+        moves = moves[~moves[:, :, 3].any(1)]  # the first source's weight only sets the field's scale
 
-        def numbers(values: Array) -> Array:
-            every = start.copy()
-            every[free] = values
-            return every
-
-        @lru_cache(1)
-        def residual_at(*values: float) -> Array:
-            columns = torch.cat(
-                [fixed, table(regression.columns(unseen, self.modes(numbers(np.array(values)))))], 1
-            )
+        def residual(numbers: Array) -> Tensor:
+            columns = torch.cat([fixed, table(regression.columns(unseen, self.modes(numbers)))], 1)
             gram = columns.T @ columns
             gram.diagonal().mul_(1 + 1e-9).add_(1e-30)
-            return np.ravel(target - columns @ torch.linalg.solve(gram, columns.T @ target))
+            return torch.flatten(target - columns @ torch.linalg.solve(gram, columns.T @ target))
 
-        def residual(values: Array) -> Array:
-            return residual_at(*values)
+        # Levenberg–Marquardt. SciPy's would run its own BLAS threads, which stall torch's.
+        numbers, here = start, residual(start)
+        for _ in range(ITERATIONS):
+            jacobian = torch.stack([(residual(numbers + STEP * move) - here) / STEP for move in moves])
+            curvature, slope, before = (jacobian @ jacobian.T).numpy(), (jacobian @ here).numpy(), here.norm()
+            for damping in np.geomspace(1e-5, 10, 7) * (curvature.diagonal().max() + 1e-30):
+                step = np.linalg.solve(curvature + damping * np.eye(len(moves)), -slope)
+                if np.abs(step).max() < LONGEST_STEP:
+                    moved = (numbers + np.tensordot(step, moves, 1)).clip(low, high)
+                    if (there := residual(moved)).norm() < before:
+                        numbers, here = moved, there
+                        break
+            if here.norm() > STILL_GAINING * before or numbers[-1, 0] > math.log(DIFFERENTIATING):
+                break
+        return numbers, float(here.norm()) / math.sqrt(fields)
 
-        def jacobian(values: Array) -> Array:
-            here = residual(values)
-            if numbers(values)[-1, 0] > math.log(DIFFERENTIATING):
-                return np.zeros((len(here), len(values)))  # which ends the fit
-            return np.stack(
-                [(residual(values + step) - here) / 3e-3 for step in 3e-3 * np.eye(len(values))], 1
-            )
-
-        low, high = np.full(start.shape, -30.0), np.full(start.shape, 30.0)
-        low[:, :2], high[:, :2] = math.log(LEAST_RATE), np.log([MOST_DECAY, MOST_DIFFUSIVITY])
-        found = optimize.least_squares(
-            residual, start[free], jacobian, (low[free], high[free]), ftol=0.03, max_nfev=ITERATIONS
-        )
-        return numbers(found.x), 2 * found.cost / fields
+    def share_left(self, numbers: Array, terms: list[Term]) -> float:
+        """Of the change, by a regression with these hidden fields."""
+        return self.regression.select(terms, self.modes(numbers) if len(numbers) else None)[0][1]
 
     def candidate(self, numbers: Array, terms: list[Term]) -> Candidate:
         """The equation with these hidden fields, in which the observed fields' rates are made of `terms`."""
@@ -128,7 +125,7 @@ class HiddenFields:
                 term = Term(own, (Factor(source),))
                 weights |= {term: value, replace(term, outer=LAPLACIAN): laplacian}
             initial[row] = torch.tensor([*first, *[0] * fields, constant])
-        return self.setting.empty.changed(fields, weights, hidden=len(numbers)).having(initial=initial)
+        return self.regression.base.changed(fields, weights, hidden=len(numbers)).having(initial=initial)
 
     def guesses(self, known: Array, terms: list[Term]) -> Iterator[tuple[Array, list[Term], float]]:
         """Distinct fits of one more hidden field, each with the `terms` and those in which it enters.
@@ -144,8 +141,8 @@ class HiddenFields:
                 for term in reactions(range(fields))
                 if len(term.factors) == power
             ]
-            for decay in DECAYS:
-                numbers, left = self.fit(known, terms + entering, decay)
+            for rates in STARTS[len(known)]:
+                numbers, left = self.fit(known, terms + entering, rates)
                 new = not any(np.allclose(numbers[:, :2], other[:, :2], atol=0.1) for other in found)
                 if new and numbers[-1, 0] < math.log(DIFFERENTIATING):
                     found.append(numbers)
@@ -162,4 +159,4 @@ def inertial_candidate(regression: Regression) -> Candidate:
     terms = library(setting.grid, 2 * fields, setting.constants, setting.powers)
     weights = regression.select(terms, rates, range(fields, 2 * fields))[0][0]
     weights |= {Term(field, (Factor(fields + field),)): 1.0 for field in range(fields)}
-    return setting.empty.changed(fields, weights, hidden=fields).having(coupling=torch.eye(fields))
+    return regression.base.changed(fields, weights, hidden=fields).having(coupling=torch.eye(fields))

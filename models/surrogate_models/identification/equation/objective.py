@@ -23,7 +23,7 @@ BLOWN_UP = 1e3  # standard deviations
 TYPICAL_SHARE = 0.3  # of the median frame's squared error. Frames that are better than this count no more
 CERTAIN_NOISE = 0.96  # of its estimate, which motion adds a little to
 ROUNDING = 3e-7
-FLOOR = 5e-4  # of persistence's error
+FLOOR = 5e-4  # of a step's change
 PERTURBATION = 5e-4  # of a frame, in standard deviations
 LARGEST_PERTURBATION = 1e-2  # of a coefficient
 COST_EXPONENT = 0.4  # a step may cost twice as much if it lowers the error by a quarter
@@ -85,13 +85,13 @@ class Objective:
     ):
         """`spend` is told of the work done. After `given` frames the model runs freely; 0 gives it all."""
         self.setting, self.stretches, self.spend = setting, stretches, spend
-        self.given = given or stretches.frames.shape[1]
+        self.given = min(given, stretches.frames.shape[1]) or stretches.frames.shape[1]
         order = torch.randperm(setting.grid.cells, generator=torch.Generator().manual_seed(0))
         self._cells = order[:SAMPLED_CELLS].sort().values
         frames = stretches.frames
         times = torch.arange(1, frames.shape[1])
         self.persistence = robust_error(frames[:, 1:] - frames[:, times.clamp_max(self.given) - 1])
-        self.floor = FLOOR * self.persistence
+        self.floor = FLOOR * robust_error(frames.diff(dim=1))
         self.noise = CERTAIN_NOISE * math.sqrt(1 + TYPICAL_SHARE) * setting.noise
 
     def excess(self, error: float) -> float:
@@ -185,6 +185,7 @@ class Objective:
         sizes = self.term_sizes(candidate, trial.states)
         signs = np.where(vector[: len(sizes)] > 0, 1, -1)  # the safe way for a fourth derivative
         steps[: len(sizes)] = signs * (PERTURBATION / (sizes + 1e-20)).clip(1e-8, LARGEST_PERTURBATION)
+        steps /= self.stretches.frames.shape[1] + 1 - self.given  # in a free run their effect adds up
         moved = self._in_batches(candidate, vector + np.diag(steps), trial.substeps)[0]
         return (self.sampled(trial) - moved).div_(torch.from_numpy(steps).float().view(-1, 1, 1, 1, 1))
 

@@ -44,7 +44,9 @@ def term_modes(
             modes = state.new_zeros(())
             for share, outer, factors in term.products(basis.grid.ndim):
                 symbol = leading(equation.symbols.of(outer).expand(1, 1, *basis.shape), first)
-                modes = modes + basis.analyse(products[factors], outer.odd_axes, first) * (share * symbol)
+                modes = modes + basis.analyse(products.once(factors), outer.odd_axes, first) * (
+                    share * symbol
+                )
             known[plain] = modes.expand(len(state), 1, *first)
         column = known[plain]
         for index, power in term.parameters:
@@ -77,7 +79,7 @@ class Regression:
         spend: Callable[[float], None],
     ) -> None:
         """`middles` are the times of the triples' middle frames, and `base` gives the discretisation."""
-        self.setting, self.spend, grid = setting, spend, setting.grid
+        self.setting, self.base, self.spend, grid = setting, base, spend, setting.grid
         self.times = torch.tensor(middles)[:, None] + torch.arange(-1, 2)
         inputs = stretches.inputs.map(lambda part: part.repeat_interleave(self.times.numel(), 0))
         self.equation, self.parameters = setting.core(base).equation(inputs), inputs.parameters
@@ -180,6 +182,7 @@ class Regression:
                 # Polynomials' terms are so alike that adding one at a time may never reach the right ones.
                 plain = [index for index, term in enumerate(own) if is_reaction_or_diffusion(term)]
                 chosen = selection.best(frozenset(), frozenset(plain[:MOST_COLUMNS]))
+                self.spend(1e-3 * len(chosen))
                 values, left = selection.solve(chosen)
                 weights |= {own[index]: float(values[index]) for index in chosen}
                 shares.append(left / total)

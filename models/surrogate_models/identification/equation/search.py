@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,9 +22,17 @@ from .regression import Regression
 from .reselection import cost, reselect
 
 FITTED_CELLS = 2**17  # over all the steps that are fitted at once
+REGRESSED_CELLS, FEWEST_TRIPLES = 2**19, 6
 FEWEST_STEPS, MOST_STEPS = 8, 160
 OPENING, REGRESSED_OPENING = 13, 40  # frames of a simulation, where something is hidden
-HORIZONS = (10, 30)  # free steps in the last fit, and in one more for noisy frames
+ROLLOUTS = (
+    (10, 0.1),
+    (30, 0.125),
+    (60, 0.2),
+)  # their steps, and their number as a share of the single steps'
+STILL_GAINING = 0.9
+HIDDEN_HANDICAP = 1.2  # on the validation RMSE, for each hidden field
+SOLVED = 1e-4  # a validation RMSE that nothing more is worth fitting to lower
 MOST_OBSERVED = 3  # fields, beside which hidden ones are looked for
 WORTH_A_ROUND, MOST_ROUNDS = 0.3, 5  # the fall in cost
 # Errors, as shares of persistence's:
@@ -46,24 +54,46 @@ class Search:
     """docs/equation.md describes it."""
 
     def __init__(
-        self, setting: Setting, spend: Callable[[float], None], tell: Callable[[Found], None]
+        self,
+        setting: Setting,
+        spend: Callable[[float], None],
+        tell: Callable[[Found], None],
+        validate: Callable[[Candidate], float],
     ) -> None:
-        """`spend` is told the work, and raises `Spent` to end the search. `tell` is shown each gain."""
-        self.setting, self.spend, self.tell = setting, spend, tell
+        """Nothing is searched until `run`.
+
+        Args:
+            setting: the data.
+            spend: is told the work, and raises `Spent` to end the search.
+            tell: is shown each gain.
+            validate: gives a candidate's RMSE on some validation rollouts.
+        """
+        self.setting, self.spend, self.tell, self.validate = setting, spend, tell, cache(validate)
         self.steps = int(np.clip(FITTED_CELLS // setting.grid.cells, FEWEST_STEPS, MOST_STEPS))
         self._found: list[Found] = []
 
-    def run(self, rival: float) -> list[Found]:
-        """`rival` is another core's validation RMSE, as a share of persistence's."""
-        if min(self.setting.data.lengths) >= 3:
-            with suppress(Spent):
+    def run(self, rival: float) -> Found | None:
+        """The equation that validates best. `rival` is another core's RMSE, as a share of persistence's."""
+        with suppress(Spent):
+            if min(self.setting.data.lengths) >= 3:
                 self._search(rival)
-        return self._found
+            if (best := self._best()) and best.unexplained < COMPLETE:
+                self._lengthen(best)
+        return self._best()
+
+    def _best(self) -> Found | None:
+        return min(
+            self._found,
+            key=lambda one: self.validate(one.candidate) * HIDDEN_HANDICAP**one.candidate.config.hidden,
+            default=None,
+        )
 
     def _search(self, rival: float) -> None:
         setting, length = self.setting, 4 if self.steps >= 32 else 2
         objective = Objective(setting, setting.spread(self.steps // length, length + 1), self.spend)
-        triples = setting.spread(self.steps + 8, 3)
+        triples = setting.spread(
+            min(self.steps + 8, max(FEWEST_TRIPLES, REGRESSED_CELLS // setting.grid.cells)), 3
+        )
         best = self._pursue(objective, guess := plain_guess(objective, triples))
         if min(best, rival) < max(COMPLETE, objective.noise / objective.persistence):
             return
@@ -81,21 +111,24 @@ class Search:
         lead = HIDDEN_LEAD
         for trial in hidden_guesses(objective, openings):
             if objective.unexplained(trial) < lead * best:
-                best, lead = min(best, self._pursue(objective, trial)), DEVELOPED_LEAD
+                best, lead = self._pursue(objective, trial, best), DEVELOPED_LEAD
             if best < max(EXACT, objective.noise / objective.persistence):
                 return
 
-    def _pursue(self, objective: Objective, trial: Trial) -> float:
-        """Develop a first guess, if it is promising. Gives the share that it then leaves unexplained."""
+    def _pursue(self, objective: Objective, trial: Trial, best: float = 1.0) -> float:
+        """Develop a first guess, if it is promising. Gives the share that it leaves, or `best`."""
         if trial.candidate.config.terms and objective.unexplained(trial) < PROMISING:
             self._found.append(Found(trial.candidate, objective.unexplained(trial)))
+            self.tell(self._found[-1])
             trial = self._develop(objective, trial)
-            self._polish(self._found[-1])
-        return objective.unexplained(trial)
+            if objective.unexplained(trial) < best:
+                self._found.append(self._polished(self._found[-1], *ROLLOUTS[0], reselected=True))
+        return min(best, objective.unexplained(trial))
 
     def _develop(self, objective: Objective, trial: Trial) -> Trial:
         """Improve the discretisation and the terms in turn, for as long as that pays."""
         multipliers: tuple[Multiplier, ...] = ("stencil", "scheme")
+        multipliers += ("observer",) if trial.candidate.config.hidden else ()
         last, fields = np.inf, self.setting.fields
 
         def kept(trial: Trial) -> Trial:
@@ -129,22 +162,27 @@ class Search:
             )
         return trial
 
-    def _polish(self, developed: Found) -> None:
-        """Fit rollouts, which show the slow drifts that single steps hide. Noise hides them for longer."""
-        setting, candidate = self.setting, developed.candidate
+    def _lengthen(self, best: Found) -> None:
+        """Fit ever longer rollouts, for as long as that gains."""
+        for steps, share in ROLLOUTS[1:]:
+            if (before := self.validate(best.candidate)) < SOLVED:
+                return
+            self._found.append(best := self._polished(best, steps, share, reselected=False))
+            if self.validate(best.candidate) > STILL_GAINING * before:
+                return
+
+    def _polished(self, found: Found, steps: int, share: float, reselected: bool) -> Found:
+        """Fitted to rollouts, which show the slow drifts that single steps hide."""
+        setting, candidate = self.setting, found.candidate
         hidden = candidate.config.hidden
         given = GIVEN_FRAMES if hidden or setting.noise else 3 if setting.core(candidate).memory_shape else 1
-        for horizon in HORIZONS:
-            stretches = (setting.openings if hidden else setting.spread)(
-                max(2, self.steps // 10), given + horizon
-            )
-            objective = Objective(setting, stretches, self.spend, given)
-            trial = objective.trial(candidate)
-            if noisy := objective.is_noisy(trial):
-                trial = reselect(objective, discretise(objective, trial), False, ("scheme", "gain"))
-            elif trial.error > 4 * objective.floor:
-                trial = reselect(objective, trial, False, ("damping", "input", "output"))
-            candidate = fit(objective, trial, 3, 0.05).candidate
-            self._found.append(developed._replace(candidate=candidate))
-            if not noisy:
-                break
+        stretches = (setting.openings if hidden else setting.spread)(
+            max(2, int(share * self.steps)), given + steps
+        )
+        objective = Objective(setting, stretches, self.spend, given)
+        trial = objective.trial(candidate)
+        if reselected and objective.is_noisy(trial):
+            trial = reselect(objective, discretise(objective, trial), False, ("scheme", "gain"))
+        elif reselected and found.unexplained > EXACT:
+            trial = reselect(objective, trial, False, ("damping", "input", "output"))
+        return found._replace(candidate=fit(objective, trial, 2).candidate)

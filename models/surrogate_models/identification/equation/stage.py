@@ -17,8 +17,10 @@ from .candidate import Candidate, Setting
 from .search import Found, Search
 from .units import in_physical_units
 
-COMPARED_SIMULATIONS = 4
-HIDDEN_HANDICAP = 1.2  # on the validation RMSE, for each hidden field
+COMPARED_SIMULATIONS = 5
+# Shares of the search's budget, so that a problem with no good equation keeps its time for the network.
+UNTIL_PROMISING, UNTIL_NEARLY_COMPLETE = 0.35, 0.6
+NEARLY_COMPLETE = 0.04  # of a step's change
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,15 @@ def fit_equation(setting: Setting, phase: Phase, to_beat: float, report: Reporte
         report: is told the progress.
     """
 
+    phase.share = UNTIL_PROMISING
+
     def tell(found: Found) -> None:
+        phase.share = 1 if found.unexplained < NEARLY_COMPLETE else max(phase.share, UNTIL_NEARLY_COMPLETE)
         detail = f"{found.unexplained:.2%} of a step unexplained"
         report(Progress("Training", 0, 1, f"looking for an equation: {detail}"))
 
     report(Progress("Training", 0, 1, "looking for an equation"))
     config, scaling, data = setting.config, setting.scaling, setting.data
-    found = Search(setting, phase.spend, tell).run(to_beat)
 
     def stepper_of(candidate: Candidate) -> Stepper:
         stepper = Stepper(replace(config, core=candidate.config))
@@ -64,14 +68,11 @@ def fit_equation(setting: Setting, phase: Phase, to_beat: float, report: Reporte
         stepper.scaling.load_state_dict(scaling.state_dict())
         return stepper.to(data.device)
 
-    def error(candidate: Candidate) -> float:
-        rmse = data.protocol_rmse(stepper_of(candidate), COMPARED_SIMULATIONS)
-        return float(rmse * HIDDEN_HANDICAP**candidate.config.hidden)
+    def validate(candidate: Candidate) -> float:
+        return data.protocol_rmse(stepper_of(candidate), COMPARED_SIMULATIONS)
 
-    if not found:
+    if not (found := Search(setting, phase.spend, tell, validate).run(to_beat)):
         return None
-    candidate, unexplained = (
-        found[0] if len(found) == 1 else min(found[::-1], key=lambda one: error(one.candidate))
-    )
+    candidate, unexplained = found
     stepper = stepper_of(candidate)
     return FittedEquation(stepper, data.validate(stepper), in_physical_units(setting, candidate, unexplained))
