@@ -1,6 +1,6 @@
 """Public benchmarks, from a .npy file to a guarded ONNX rollout, with our score beside the best published.
 
-    python benchmarks/published.py FOLDER [--problems diff_kdv walled-128] [--minutes 4.5]
+    python benchmarks/published.py FOLDER [--problems diff_kdv walled-128] [--minutes 3]
 
 apebench_data.py and walled_data.py write the problems into FOLDER. Only train.npy is imported, so test.npy
 decides nothing, and at most 20 of its runs are trained on. The time is that of import, training and export.
@@ -21,6 +21,7 @@ from surrogate_export import export_onnx
 from surrogate_fields import import_files
 from surrogate_fields.scores import rmse
 from surrogate_models import train
+from surrogate_models.settings import DEFAULT_MINUTES
 from surrogate_runtime import Engine
 
 MOST_SIMULATIONS = 20
@@ -108,7 +109,7 @@ def main():
     parser.add_argument("folder", type=Path)
     usual = [name for name in BENCHMARKS if name != "walled-128"]
     parser.add_argument("--problems", nargs="+", default=usual, choices=list(BENCHMARKS))
-    parser.add_argument("--minutes", type=float, default=4.5)
+    parser.add_argument("--minutes", type=float, default=DEFAULT_MINUTES)
     args = parser.parse_args()
     if missing := [name for name in args.problems if not (args.folder / name / "test.npy").exists()]:
         parser.error(f"{args.folder} lacks {', '.join(missing)}. Run apebench_data.py or walled_data.py.")

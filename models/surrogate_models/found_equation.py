@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-COMPLETE = 0.02  # of a step's change: an equation that leaves less lacks no field or term
+EXACT = 0.002  # of a step's change: an equation that leaves less has the true terms, and needs no network
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class FoundEquation:
             f"It leaves about {100 * self.unexplained:.2g}% of a step's change unexplained"
             + (
                 ", so some of its terms may only stand in for the true ones."
-                if self.unexplained > COMPLETE
+                if self.unexplained > EXACT
                 else "."
             ),
         ]

@@ -304,7 +304,12 @@ class TestLabels:
         monkeypatch.setattr(loop, "REPORT_INTERVAL", 0)
         events = []
         run = train(
-            write_dataset(Path("set"), phases), "run", steps=40, learning_rate=1e-9, report=events.append
+            write_dataset(Path("set"), phases),
+            "run",
+            steps=40,
+            learning_rate=1e-9,
+            without=("equation",),
+            report=events.append,
         )
         kept = run.stepper.config.label
         assert kept in ("linear core", "persistence")

@@ -1,13 +1,23 @@
 """Equations that the search was not told, found from their frames."""
 
+import itertools
+import time
+
 import numpy as np
 import pytest
+import torch
 from known_equations import excitable, excitable_dataset, integrate, laplacian, smooth
+from surrogate_common.events import Progress
 from surrogate_fields.dataset.simulation_writer import Trajectory
 from surrogate_fields.problem import Units
 from surrogate_models import evaluate, load_run, train
+from surrogate_models.budget import Budget
+from surrogate_models.cores.equation_core import EquationCore
+from surrogate_models.identification.stage import Identification
 from surrogate_models.runs.record import EQUATION_CORE, MODEL, PERSISTENCE
+from surrogate_models.settings import TrainSettings
 from surrogate_models.training import schedule
+from surrogate_models.training_data import TrainingData
 from toys import write_dataset
 
 ENOUGH = 4000  # steps. They set the search's budget, and none is taken once the equation is exact
@@ -17,6 +27,12 @@ def found(folder, simulate, **dataset):
     run = train(write_dataset(folder / "data", simulate, **dataset), folder / "run", steps=ENOUGH)
     assert run.stepper.config.label == "equation core"
     return run
+
+
+def identify(dataset, report=lambda event: None, steps=ENOUGH):
+    settings = TrainSettings(steps=steps)
+    data = TrainingData(dataset, settings, torch.device("cpu"))
+    return Identification(data, settings, Budget(settings, time.monotonic), report)
 
 
 def within_a_percent(rates):
@@ -122,14 +138,58 @@ def test_no_equation_is_claimed_for_a_random_walk(tmp_path):
     assert "Equation core: the search found no equation that fits." in run.record.findings
 
 
-def test_a_network_learns_what_a_polynomial_leaves(tmp_path):
-    def simulate(rng):
-        return integrate(lambda u: 0.5 * laplacian(u, [1]) + np.sin(u), [1.5 * smooth(rng, 64)], 0.15)
+def rippled(rng):
+    """A polynomial law with a slight ripple, which no polynomial follows."""
 
-    run = train(write_dataset(tmp_path / "data", simulate), tmp_path / "run", steps=500)
+    def rate(u):
+        return 0.5 * laplacian(u, [1]) + u - u**3 + 0.005 * np.sin(7 * u)
+
+    return integrate(rate, [0.3 * smooth(rng, 64)], 0.2)
+
+
+def test_a_network_learns_what_a_polynomial_leaves(tmp_path):
+    run = train(write_dataset(tmp_path / "data", rippled), tmp_path / "run", steps=600)
     rows = evaluate(run).splits["test"].rows
     assert run.stepper.config.label == "equation core + me-unet"
-    assert rows[MODEL].rmse < 0.5 * rows[EQUATION_CORE].rmse < 0.1 * rows[PERSISTENCE].rmse
+    assert rows[MODEL].rmse < 0.8 * rows[EQUATION_CORE].rmse < 0.1 * rows[PERSISTENCE].rmse
+
+
+def test_a_law_that_no_polynomial_is_near_ends_the_search_at_once(tmp_path):
+    def simulate(rng):
+        return integrate(lambda u: 0.5 * laplacian(u, [1]) + np.sin(2 * u), [2 * smooth(rng, 64)], 0.1)
+
+    events = []
+    assert identify(write_dataset(tmp_path, simulate), events.append).equation is None
+    assert not any("unexplained" in event.detail for event in events if isinstance(event, Progress))
+
+
+def test_a_hidden_field_that_starts_at_random_is_inferred_from_the_given_frames(tmp_path):
+    def rate(u, v):
+        return 0.8 * laplacian(u, [1, 1]) + 1 - 3.6 * u + u * u * v, 0.3 * laplacian(
+            v, [1, 1]
+        ) + 2.6 * u - u * u * v
+
+    def simulate(rng):
+        start = [np.exp(0.4 * smooth(rng, (24, 24), 2)), 2.6 + 0.3 * smooth(rng, (24, 24), 2)]
+        return integrate(rate, start, 0.2, 40)[:, :1]
+
+    equation = identify(write_dataset(tmp_path, simulate, train=4, frame_time=0.2), steps=1200).equation
+    assert "observer" in equation.stepper.config.core.multipliers
+    assert equation.found.rates["u"]["∇²u"] == pytest.approx(0.8, rel=0.05)
+    assert equation.validation.rmse < 0.01
+
+
+def test_an_equation_that_blows_up_on_some_samples_does_not_end_training(tmp_path, monkeypatch):
+    forward, calls = EquationCore.forward, itertools.count()
+
+    def unreliable(core, window, memory):
+        change, memory = forward(core, window, memory)
+        return change + (np.nan if torch.is_grad_enabled() and next(calls) % 3 == 0 else 0), memory
+
+    monkeypatch.setattr(EquationCore, "forward", unreliable)
+    run = train(write_dataset(tmp_path / "data", rippled), tmp_path / "run", steps=100, model="me-unet")
+    assert run.stepper.config.label == "equation core + me-unet" and run.record.rounds[-1].restarts == 0
+    assert run.record.validation_rmse < 0.1 * run.record.baselines[PERSISTENCE]
 
 
 def test_a_search_that_the_clock_cut_short_is_repeated_exactly(tmp_path, monkeypatch):

@@ -40,7 +40,7 @@ def brief(dataset, tmp_path_factory):
 
 
 def test_the_network_learns_what_the_core_cannot(dataset, tmp_path):
-    rmse = scores(train(dataset, tmp_path, steps=160))
+    rmse = scores(train(dataset, tmp_path, steps=160, without=("equation",)))
     assert rmse[MODEL] < 0.5 * rmse[CORE_ALONE] < 0.5 * rmse[PERSISTENCE]
 
 

@@ -10,11 +10,12 @@ from surrogate_fields.scores import half_range
 
 from ..budget import Budget, Phase
 from ..config import ModelConfig
+from ..found_equation import EXACT
 from ..scaling import Scaling
 from ..settings import TrainSettings
 from ..training_data import TrainingData
 from .equation.candidate import Setting
-from .equation.search import EXACT, SOLVED
+from .equation.search import SOLVED
 from .equation.stage import FittedEquation, fit_equation
 from .linear_core import FittedCore, fit_core
 from .statistics import find_laws, fit_scaling, measure
@@ -110,12 +111,16 @@ class Identification:
         """Whether it is good enough to show, and to build on."""
         return core.validation.rmse < USEFUL * self.persistence.rmse
 
+    def is_close(self, core: FittedCore) -> bool:
+        """Whether it leaves only a small part of persistence's error."""
+        return core.validation.rmse < SMALL * self.persistence.rmse
+
     def solves(self, core: FittedCore) -> bool:
         """Whether it leaves only noise, or an error that is too small to matter."""
         beyond_noise = math.sqrt(max(core.validation.rmse**2 - self.noise_floor**2, 0))
         # What an exact equation leaves is rounding that chaos has amplified, which no network mends.
         if isinstance(core, FittedEquation) and core.found.unexplained < EXACT:
-            return core.validation.rmse < SMALL * self.persistence.rmse
+            return self.is_close(core)
         return beyond_noise <= min(max(SOLVED, self.noise_floor / 2), SMALL * self.persistence.rmse)
 
     @property

@@ -58,6 +58,7 @@ class DefaultRecipe(Recipe):
             * min(1, (size / TUNED_SIZE) ** -0.35)
             * (0.4 if stepper.core and not stepper.config.has_equation else 1)
         )
+        self.skips_blow_ups = stepper.config.has_equation
         optimizer = torch.optim.Adam if "soap" in settings.without else Soap
         self.optimizer = optimizer(stepper.parameters(), lr=LEARNING_RATE, betas=(0.95, 0.99))
 

@@ -5,6 +5,7 @@ from itertools import islice
 
 import torch
 from surrogate_fields.grid import LARGE_GRID
+from surrogate_fields.problem import GIVEN_FRAMES
 from torch import nn
 
 from ..config import ModelConfig, NetworkConfig, Symmetry
@@ -20,7 +21,8 @@ from ..stepper.stepper import Stepper
 from ..symmetry import describe_symmetry
 
 WHITENING_FLOOR, WHITENING_FLOOR_ON_A_CORE = 1e-2, 1e-3
-CLIPS_ON_AN_EQUATION, PRIMING = 3, 4
+CLIPS_ON_AN_EQUATION, PRIMING = 3, GIVEN_FRAMES - 1
+BLOWN_UP = 20  # standard deviations in one step
 LEAST_OUTPUT = 0.1  # of the increments' RMS
 WIDTHS = {0: 16, 8: 32, 60: 64, 300: 96}  # by the budget, in minutes on a CPU
 GPU_SPEEDUP = 20  # roughly; it only chooses among the widths
@@ -33,7 +35,7 @@ def width_for(settings: TrainSettings, gpu: bool) -> int:
 
 
 def candidates(identification: Identification, settings: TrainSettings) -> list[Stepper]:
-    """The untrained steppers that are worth a race; none if the core leaves nothing to learn."""
+    """The untrained steppers to race, with a core and then without. None if nothing is left to learn."""
     problem, core = identification.data.problem, None if "core" in settings.without else identification.core
     if core and settings.model is None and identification.solves(core):
         name = core.stepper.config.label
@@ -144,6 +146,8 @@ def _calibrate(stepper: Stepper, learned: Residual, identification: Identificati
                 [stepper.primed(clip.frames[None, max(0, t - PRIMING) : t + length], own) for t in firsts]
             )
         change = stepper.core(window, memory)[0] if stepper.core else None
+        if stepper.config.has_equation and change is not None:  # it may blow up where it is started badly
+            change = torch.where(change.abs() < BLOWN_UP, change, 0)
         features, amplitude = learned.features(window, memory, change)
         columns = features.transpose(0, 1).flatten(1).double()
         covariances.append(columns @ columns.T / columns.shape[1])

@@ -1,5 +1,6 @@
 """What the training loop asks of a recipe."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
@@ -20,6 +21,7 @@ class Recipe(nn.Module, ABC):
     batch: int
     clip: float  # the gradient's largest norm
     may_fall_back: bool  # on a baseline that validates better
+    skips_blow_ups = False  # a loss that is not finite is the core's doing, and no sign of divergence
     natural_steps: int | None = None  # the length of a run that was given no budget, if not by the clock
     natural_rounds: int = 0
 
@@ -55,7 +57,7 @@ class Recipe(nn.Module, ABC):
         """The loss on the next batch."""
 
     def update(self, module: nn.Module, rate: float) -> float | None:
-        """One update, and its loss; None if it diverged. `module` is this recipe, or wraps it."""
+        """One update, and its loss: NaN if skipped, None if it diverged. `module` is this, or wraps it."""
         for options in self.optimizer.param_groups:
             options["lr"] = rate
         self.optimizer.zero_grad()
@@ -64,7 +66,7 @@ class Recipe(nn.Module, ABC):
         if not nn.utils.clip_grad_norm_(
             self.stepper.parameters(), min(self.clip, 1e30), foreach=True
         ).isfinite():
-            return None
+            return math.nan if self.skips_blow_ups else None
         self.optimizer.step()
         return loss.item()
 

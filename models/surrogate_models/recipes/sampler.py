@@ -95,7 +95,8 @@ class Sampler:
         scored = max(0, self.data.longest_history - 1 - self.stepper.history)  # where a scored rollout begins
         early = 0 if self.stepper.memory_shape is None else min(scored, last)
         time = int(rng.integers(1 + (early if rng.random() < FROM_THE_START else last)))
-        if time < early and rng.random() > OPENING:
+        # An equation that has yet to infer a hidden field makes errors that no network can foresee.
+        if time < early and (rng.random() > OPENING or getattr(self.stepper.config.core, "hidden", 0)):
             time = early
         primed = min(time, scored + 1 if rng.random() < MIDWAY else PRIMING)
         if self.learned.memory_kernel and rng.random() < COLD:
@@ -200,7 +201,12 @@ class Sampler:
         for row, (queue, rng) in enumerate(zip(self.queues, self.generators, strict=True)):
             stream = queue.popleft()
             stream.time += self.unroll
-            if stream.time > self._last_start(stream.simulation) or rng.random() < self.unroll / LIFETIME:
+            blown_up = self.stepper.config.has_equation and not history[row].isfinite().all()
+            if (
+                blown_up
+                or stream.time > self._last_start(stream.simulation)
+                or rng.random() < self.unroll / LIFETIME
+            ):
                 stream = self._begin(rng)
             else:
                 stream.memory = None if memory is None else memory[row].detach()

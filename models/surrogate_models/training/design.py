@@ -90,9 +90,14 @@ def _choose(identification: Identification, budget: Budget, report: Reporter) ->
     chosen = steppers[0]
     if len(steppers) > 1:
         report(Progress("Training", 0, 1, "trying each model briefly"))
-        ranked = sorted(zip(race(steppers, data, budget), steppers, strict=True), key=lambda pair: pair[0])
-        chosen, listed = ranked[0][1], ", ".join(f"{one.config.label} {share:.2g}" for share, one in ranked)
-        identification.record(f"Brief trials promise these shares of persistence's error: {listed}.")
+        if ranked := race(steppers, data, budget):
+            chosen, listed = (
+                ranked[0][1],
+                ", ".join(f"{one.config.label} {share:.2g}" for share, one in ranked),
+            )
+            identification.record(f"Brief trials promise these shares of persistence's error: {listed}.")
+        elif not (identification.core and identification.is_close(identification.core)):
+            chosen = steppers[-1]
     for finding in recipe.describe(chosen.config):
         identification.record(finding)
     return chosen

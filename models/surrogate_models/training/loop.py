@@ -108,7 +108,7 @@ class Loop:
                         "Check the data for huge values, and your own network for 0/0, log(0) or sqrt(0).",
                     )
                 return _Failure.DIVERGED
-            losses.append(loss)
+            losses.append(loss if math.isfinite(loss) else losses[-1] if losses else 1.0)
             self._show(index, step + 1, losses)
         return losses
 

@@ -15,6 +15,7 @@ from surrogate_common.arrays import Array
 
 from ...terms import IDENTITY, LAPLACIAN, Factor, Term
 from .candidate import Candidate
+from .library import complexity
 
 CANCELLED = 0.05  # of the parts that make up a coefficient: one this small counts as half a term
 SLIGHT = 0.01  # and so does this share of the largest in its equation
@@ -61,12 +62,14 @@ def _substituted(weights: dict[Term, float], hidden: int, other: int | None) -> 
 
 
 def _length(parts: dict[Term, list[Polynomial]], shift: float, slight: Array) -> float:
-    """A smooth count of the terms."""
+    """A smooth count of the terms, each by its complexity."""
     count = 0.0
     for term, some in parts.items():
         values = np.array([part(shift) for part in some])
-        count += abs(values.sum()) / (
-            abs(values.sum()) + CANCELLED * np.abs(values).sum() + slight[term.field]
+        count += (
+            complexity(term)
+            * abs(values.sum())
+            / (abs(values.sum()) + CANCELLED * np.abs(values).sum() + slight[term.field])
         )
     return count
 
@@ -86,7 +89,7 @@ def shortest(candidate: Candidate, fields: int) -> Candidate:
         roots = [complex(root) for total in totals.values() for root in total.trim(1e-12).roots()]
         shifts = [root.real for root in roots if not root.imag and abs(root) < LARGEST_SHIFT]
         shift = min(shifts, key=lambda one: _length(parts, one, slight), default=0.0)
-        if _length(parts, shift, slight) < _length(parts, 0, slight) - 0.25:
+        if _length(parts, shift, slight) < _length(parts, 0, slight) - 0.05:
             weights = {term: float(total(shift)) for term, total in totals.items()}
             candidate = _moved(candidate.changed(fields, weights), fields, hidden - fields, other, shift)
     return candidate

@@ -1,6 +1,7 @@
 """First guesses at an equation, from the regressions, judged through the integrator."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +23,7 @@ PRICES = (0.08, 0.5)  # of a term in the regression: for a long equation, and fo
 CUTOFF_GAIN = 0.8
 MOST_HIDDEN = 2
 EXPLAINS = 0.75  # a hidden field must lower the regression's residual to this share
-INERTIAL_HANDICAP = 2
-WITHIN_REACH = 6  # times the best guess's error: the runner-up is fitted too
+WITHIN_REACH = 3  # times the best guess's error: the runners-up are fitted too
 SHORT_REACH = 10  # and so is a much shorter equation within this
 CENTRAL_DIFFERENCES = (1.0, 0.0, 1.0, 0.0)
 
@@ -71,46 +71,46 @@ def plain_guess(objective: Objective, triples: Stretches) -> Trial:
 
 class _Guess(NamedTuple):
     trial: Trial
-    numbers: Array  # of its hidden fields, if it is of the kind that has such
+    numbers: Array  # of its hidden fields
     terms: list[Term]
 
 
 def hidden_guesses(objective: Objective, openings: Stretches) -> Iterator[Trial]:
-    """The best with one hidden field or of second order in time, and then the best with two."""
+    """The best with one hidden field, then one of second order in time, and then the best with two."""
     setting, fields = objective.setting, objective.setting.fields
     middles = range(3, openings.frames.shape[1] - 2, 3)
-    ways = [
-        HiddenFields(Regression(setting, openings, middles, base, objective.spend))
-        for base in _bases(setting)
-    ]
-    known = np.zeros((0, 3 + 3 * fields))
+    regressions = [Regression(setting, openings, middles, base, objective.spend) for base in _bases(setting)]
     terms = reactions(range(-setting.constants, fields)) + linear_terms(setting.grid, range(fields), 2)
-    guesses = [
-        _Guess(objective.trial(inertial_candidate(way.regression)), known, terms)
-        for way in ways
-        if fields <= MOST_HIDDEN
-    ]
-    guesses = sorted(guesses, key=lambda guess: cost(objective, guess.trial))[:1]
-    for _ in range(MOST_HIDDEN):
-        # Until a first hidden field is known, the regression is too poor to tell the ways apart.
-        shares = {way: way.share_left(known, terms) for way in (ways if len(known) else ways[:1])}
-        hidden = min(shares, key=lambda way: shares[way])
-        for numbers, used, share in hidden.guesses(known, terms):
-            if share < EXPLAINS * shares[hidden]:
-                candidate = hidden.candidate(numbers, used)
-                # A field that decays fast leaves its first value undetermined.
-                starts = [candidate, candidate.having(initial=0 * candidate.coefficients["initial"])]
-                guesses.append(
-                    _Guess(min(map(objective.trial, starts), key=lambda one: one.error), numbers, used)
-                )
-        guesses.sort(key=lambda guess: guess.trial.error)
-        near = [guess for guess in guesses[:2] if guess.trial.error <= WITHIN_REACH * guesses[0].trial.error]
-        fitted = [
-            guess._replace(trial=fit(objective, with_forcing(objective, guess.trial))) for guess in near
-        ]
-        # A rate of change can imitate any hidden field for a step, so it must lead clearly to go first.
-        fitted.sort(key=lambda guess: guess.trial.error * (1 if len(guess.numbers) else INERTIAL_HANDICAP))
-        yield from (guess.trial for guess in fitted)
-        if not (kernels := [guess for guess in fitted if len(guess.numbers)]):
-            return
-        (_, known, terms), guesses = kernels[0], []
+    # Until a first hidden field is known, the regression is too poor to tell the discretisations apart.
+    first = _best_addition(objective, regressions[:1], np.zeros((0, 3 + 3 * fields)), terms)
+    if first:
+        yield first.trial
+    if fields <= MOST_HIDDEN:
+        inertial = [objective.trial(inertial_candidate(regression)) for regression in regressions]
+        yield _fitted(objective, min(inertial, key=partial(cost, objective)))
+    if first and (second := _best_addition(objective, regressions, first.numbers, first.terms)):
+        yield second.trial
+
+
+def _best_addition(
+    objective: Objective, regressions: list[Regression], known: Array, terms: list[Term]
+) -> _Guess | None:
+    """With one more hidden field than the `known` ones, by the regression that suits the data best."""
+    shares = {way: way.share_left(known, terms) for way in map(HiddenFields, regressions)}
+    hidden, guesses = min(shares, key=lambda way: shares[way]), []
+    for numbers, used, share in hidden.guesses(known, terms):
+        if share < EXPLAINS * shares[hidden]:
+            candidate = hidden.candidate(numbers, used)
+            # A field that decays fast leaves its first value undetermined.
+            starts = [candidate, candidate.having(initial=0 * candidate.coefficients["initial"])]
+            guesses.append(
+                _Guess(min(map(objective.trial, starts), key=lambda one: one.error), numbers, used)
+            )
+    guesses.sort(key=lambda guess: guess.trial.error)
+    near = [guess for guess in guesses[:3] if guess.trial.error <= WITHIN_REACH * guesses[0].trial.error]
+    fitted = [guess._replace(trial=_fitted(objective, guess.trial)) for guess in near]
+    return min(fitted, key=lambda guess: cost(objective, guess.trial), default=None)
+
+
+def _fitted(objective: Objective, guess: Trial) -> Trial:
+    return fit(objective, with_forcing(objective, guess))

@@ -125,3 +125,20 @@ def reselect(
         if chosen == now:
             break
     return trial
+
+
+def with_every_reaction(objective: Objective, trial: Trial) -> Trial:
+    """Fitted with all polynomial terms free, which can leave a minimum that no few of them can."""
+    fields, config = objective.setting.fields, trial.candidate.config
+    every = range(fields + config.hidden)
+    terms = [
+        replace(term, field=field) for field in every for term in reactions(every, 3 if len(every) < 4 else 2)
+    ]
+    terms += [Term(field, (Factor(source),), LAPLACIAN) for field in every for source in every]
+    multipliers = tuple(
+        name for name in get_args(Multiplier) if name in (*config.multipliers, "stencil", "observer")
+    )
+    dense = trial.candidate.changed(
+        fields, dict.fromkeys(terms, 0.0) | trial.candidate.weights, multipliers=multipliers
+    )
+    return fit(objective, objective.trial(dense), 20, 0.02)

@@ -10,7 +10,7 @@ from surrogate_fields.problem import GIVEN_FRAMES
 
 from ...budget import Spent
 from ...config import Multiplier
-from ...found_equation import COMPLETE
+from ...found_equation import EXACT
 from .candidate import Candidate, Setting
 from .discretisation import discretise
 from .fitting import fit
@@ -19,17 +19,14 @@ from .gauge import shortest
 from .guesses import hidden_guesses, plain_guess
 from .objective import Objective, Trial
 from .regression import Regression
-from .reselection import cost, reselect
+from .reselection import cost, reselect, with_every_reaction
 
 FITTED_CELLS = 2**17  # over all the steps that are fitted at once
 REGRESSED_CELLS, FEWEST_TRIPLES = 2**19, 6
 FEWEST_STEPS, MOST_STEPS = 8, 160
 OPENING, REGRESSED_OPENING = 13, 40  # frames of a simulation, where something is hidden
-ROLLOUTS = (
-    (10, 0.1),
-    (30, 0.125),
-    (60, 0.2),
-)  # their steps, and their number as a share of the single steps'
+# The steps of the rollouts that are fitted, and their number as a share of the single steps'.
+ROLLOUTS = ((10, 0.1), (30, 0.125), (60, 0.2))
 STILL_GAINING = 0.9
 HIDDEN_HANDICAP = 1.2  # on the validation RMSE, for each hidden field
 SOLVED = 1e-4  # a validation RMSE that nothing more is worth fitting to lower
@@ -37,7 +34,8 @@ MOST_OBSERVED = 3  # fields, beside which hidden ones are looked for
 WORTH_A_ROUND, MOST_ROUNDS = 0.3, 5  # the fall in cost
 # Errors, as shares of persistence's:
 PROMISING = 0.35  # a first guess that is worse is not developed
-EXACT = 0.002  # an equation that is better has no better rival
+STALLED, FREEING_GAIN = 0.01, 0.6  # one with a hidden field that is worse may be in a local minimum
+COMPLETE = 0.02  # a model that is better lacks no field
 NOT_POLYNOMIAL = 0.4  # of what polynomials leave: other functions of the state that leave less are the law
 # A guess with hidden fields must beat the best without, but may trail one that has been developed.
 HIDDEN_LEAD, DEVELOPED_LEAD = 0.7, 8
@@ -48,6 +46,18 @@ class Found(NamedTuple):
 
     candidate: Candidate
     unexplained: float  # its one-step error beyond the noise, as a share of persistence's
+
+
+def _multipliers_for(objective: Objective, trial: Trial) -> tuple[Multiplier, ...]:
+    """Those to offer with the terms. A scheme's errors would imitate a hidden field's missing terms."""
+    hidden = trial.candidate.config.hidden > 0
+    offered: dict[Multiplier, bool] = {
+        "stencil": True,
+        "scheme": not hidden or objective.unexplained(trial) < COMPLETE,
+        "gain": objective.is_noisy(trial),
+        "observer": hidden,
+    }
+    return tuple(name for name, wanted in offered.items() if wanted)
 
 
 class Search:
@@ -94,17 +104,18 @@ class Search:
         triples = setting.spread(
             min(self.steps + 8, max(FEWEST_TRIPLES, REGRESSED_CELLS // setting.grid.cells)), 3
         )
-        best = self._pursue(objective, guess := plain_guess(objective, triples))
-        if min(best, rival) < max(COMPLETE, objective.noise / objective.persistence):
-            return
-        if min(setting.data.lengths) < OPENING or setting.fields > MOST_OBSERVED:
-            return
-        # If the present state decides the change, by whatever law, nothing is hidden.
+        guess = plain_guess(objective, triples)
         regression = Regression(
             setting, triples, [1], guess.candidate.changed(setting.fields, {}), self.spend
         )
         by_polynomials, by_any = regression.left_by_any_reaction(guess.candidate.config.terms)
-        if by_any < max(COMPLETE, NOT_POLYNOMIAL * by_polynomials):
+        if by_polynomials > COMPLETE and by_any < NOT_POLYNOMIAL * by_polynomials:
+            return
+        best = self._pursue(objective, guess)
+        # Nothing is hidden if the present state decides the change. Nor is it sought past a good rival.
+        if min(best, rival, by_any) < max(COMPLETE, objective.noise / objective.persistence):
+            return
+        if min(setting.data.lengths) < OPENING or setting.fields > MOST_OBSERVED:
             return
         objective = Objective(setting, setting.openings(max(2, self.steps // 16), OPENING), self.spend)
         openings = setting.openings(max(3, self.steps // 16), min(REGRESSED_OPENING, 3 * self.steps // 2))
@@ -121,14 +132,17 @@ class Search:
             self._found.append(Found(trial.candidate, objective.unexplained(trial)))
             self.tell(self._found[-1])
             trial = self._develop(objective, trial)
+            if trial.candidate.config.hidden == 1 and objective.unexplained(trial) > STALLED:
+                freed = with_every_reaction(objective, trial)
+                if objective.excess(freed.error) < FREEING_GAIN * objective.excess(trial.error):
+                    self._found.append(self._found[-1])
+                    trial = self._develop(objective, freed)
             if objective.unexplained(trial) < best:
                 self._found.append(self._polished(self._found[-1], *ROLLOUTS[0], reselected=True))
         return min(best, objective.unexplained(trial))
 
     def _develop(self, objective: Objective, trial: Trial) -> Trial:
         """Improve the discretisation and the terms in turn, for as long as that pays."""
-        multipliers: tuple[Multiplier, ...] = ("stencil", "scheme")
-        multipliers += ("observer",) if trial.candidate.config.hidden else ()
         last, fields = np.inf, self.setting.fields
 
         def kept(trial: Trial) -> Trial:
@@ -142,14 +156,7 @@ class Search:
                 break
             if trial.candidate.config.hidden:
                 trial = objective.trial(shortest(trial.candidate, fields))
-            trial = kept(
-                reselect(
-                    objective,
-                    trial,
-                    True,
-                    (*multipliers, "gain") if objective.is_noisy(trial) else multipliers,
-                )
-            )
+            trial = kept(reselect(objective, trial, True, _multipliers_for(objective, trial)))
             if trial.error < objective.floor or (number and cost(objective, trial) > before - WORTH_A_ROUND):
                 break
             last = before

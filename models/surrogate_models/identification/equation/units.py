@@ -97,5 +97,7 @@ def in_physical_units(setting: Setting, candidate: Candidate, unexplained: float
         rates[[*rates][term.field]][_written(term, names, bare, problem)] = coefficient(term, weights[term])
     time = problem.units.time or (None if problem.states("frame_time") else "frames")
     length = problem.units.length or (None if problem.states("spacing") else "cells")
+    variables = [factor.variable for term in weights for factor in term.factors]
+    used = [name for index, name in enumerate(forcings, setting.constants) if ~index in variables]
     crossed = any(term.pairing == "cross" for term in weights)
-    return FoundEquation(rates, unexplained, tuple(hidden), tuple(forcings), time, length, crossed)
+    return FoundEquation(rates, unexplained, tuple(hidden), tuple(used), time, length, crossed)
