@@ -24,7 +24,7 @@ CUTOFF_GAIN = 0.8
 MOST_HIDDEN = 2
 EXPLAINS = 0.75  # a hidden field must lower the regression's residual to this share
 WITHIN_REACH = 3  # times the best guess's error: the runners-up are fitted too
-SHORT_REACH = 10  # and so is a much shorter equation within this
+SHORT, SHORT_REACH = 0.7, 10  # and so is an equation with this share of its terms, within this
 CENTRAL_DIFFERENCES = (1.0, 0.0, 1.0, 0.0)
 
 
@@ -34,39 +34,41 @@ def _bases(setting: Setting) -> list[Candidate]:
     return [setting.empty, differences.having(stencil=torch.tensor(CENTRAL_DIFFERENCES))]
 
 
-def plain_guess(objective: Objective, triples: Stretches) -> Trial:
-    """With nothing hidden. Derivatives may be exact or differences, and products may be dealiased."""
+def plain_guesses(objective: Objective, triples: Stretches) -> list[Trial]:
+    """The best with nothing hidden, and any much shorter rival.
+
+    Derivatives may be exact or differences, and products may be dealiased.
+    """
     setting, fields = objective.setting, objective.setting.fields
-    terms, guesses = library(setting.grid, fields, setting.constants, setting.powers), list[Trial]()
-    bases = _bases(setting)
-    for base in bases:
-        regression = Regression(setting, triples, [1], base, objective.spend)
-        for weights, share in regression.select(terms, prices=PRICES):
-            guess = base.changed(fields, weights)
-            if all(guess.config != other.candidate.config for other in guesses):
-                guesses.append(objective.trial(guess))
-            if base is setting.empty and len(guesses) == 1:
-                few = [term for term in terms if term in weights or is_reaction_or_diffusion(term)]
-                for cutoff in usual_cutoffs(setting.grid)[:2]:
-                    cut = base.changed(fields, input_cutoff=cutoff)
-                    if (
-                        Regression(setting, triples, [1], cut, objective.spend).select(few)[0][1]
-                        < CUTOFF_GAIN * share
-                    ):
-                        bases.append(cut)
-    # Simpson's rule's own errors make a long equation look better than it is, until both are fitted.
-    best = min(guesses, key=lambda guess: cost(objective, guess))
-    near = [
-        guess for guess in guesses if guess.error <= min(SHORT_REACH * best.error, objective.persistence / 2)
+    terms = library(setting.grid, fields, setting.constants, setting.powers)
+
+    def regressed(base: Candidate, terms: list[Term]) -> list[tuple[dict[Term, float], float]]:
+        return Regression(setting, triples, [1], base, objective.spend).select(terms, prices=PRICES)
+
+    found = {base: regressed(base, terms) for base in _bases(setting)}
+    weights, share = found[setting.empty][0]
+    few = [term for term in terms if term in weights or is_reaction_or_diffusion(term)]
+    for cutoff in usual_cutoffs(setting.grid)[:2]:
+        cut = setting.empty.changed(fields, input_cutoff=cutoff)
+        if regressed(cut, few)[0][1] < CUTOFF_GAIN * share:
+            found[cut] = regressed(cut, terms)
+    least = min(fits[0][1] for fits in found.values())
+    candidates = [
+        base.changed(fields, weights)
+        for base, fits in found.items()
+        if fits[0][1] <= WITHIN_REACH * least
+        for weights, _ in fits
     ]
+    guesses = [objective.trial(one) for one in {one.config: one for one in candidates}.values()]
+    best = min(guesses, key=partial(cost, objective))
+    # Simpson's rule's own errors make a long equation look better than it is, until both are fitted.
+    near = [one for one in guesses if one.error <= min(SHORT_REACH * best.error, objective.persistence / 2)]
     short = min(near, key=lambda guess: (len(guess.candidate.config.terms), guess.error), default=best)
-    rivals = (
-        [best]
-        if len(short.candidate.config.terms) > 0.7 * len(best.candidate.config.terms)
-        else [short, best]
+    return (
+        [best, short]
+        if len(short.candidate.config.terms) <= SHORT * len(best.candidate.config.terms) and short is not best
+        else [best]
     )
-    fitted = [fit(objective, with_forcing(objective, guess), 2) for guess in rivals]
-    return min(fitted, key=lambda guess: cost(objective, guess))
 
 
 class _Guess(NamedTuple):
@@ -87,7 +89,7 @@ def hidden_guesses(objective: Objective, openings: Stretches) -> Iterator[Trial]
         yield first.trial
     if fields <= MOST_HIDDEN:
         inertial = [objective.trial(inertial_candidate(regression)) for regression in regressions]
-        yield _fitted(objective, min(inertial, key=partial(cost, objective)))
+        yield fitted_guess(objective, min(inertial, key=partial(cost, objective)))
     if first and (second := _best_addition(objective, regressions, first.numbers, first.terms)):
         yield second.trial
 
@@ -108,9 +110,10 @@ def _best_addition(
             )
     guesses.sort(key=lambda guess: guess.trial.error)
     near = [guess for guess in guesses[:3] if guess.trial.error <= WITHIN_REACH * guesses[0].trial.error]
-    fitted = [guess._replace(trial=_fitted(objective, guess.trial)) for guess in near]
+    fitted = [guess._replace(trial=fitted_guess(objective, guess.trial)) for guess in near]
     return min(fitted, key=lambda guess: cost(objective, guess.trial), default=None)
 
 
-def _fitted(objective: Objective, guess: Trial) -> Trial:
-    return fit(objective, with_forcing(objective, guess))
+def fitted_guess(objective: Objective, guess: Trial, iterations: int = 4) -> Trial:
+    """With any forcing that it needs."""
+    return fit(objective, with_forcing(objective, guess), iterations)

@@ -16,7 +16,7 @@ from .discretisation import discretise
 from .fitting import fit
 from .forcing import with_forcing
 from .gauge import shortest
-from .guesses import hidden_guesses, plain_guess
+from .guesses import fitted_guess, hidden_guesses, plain_guesses
 from .objective import Objective, Trial
 from .regression import Regression
 from .reselection import cost, reselect, with_every_reaction
@@ -104,14 +104,18 @@ class Search:
         triples = setting.spread(
             min(self.steps + 8, max(FEWEST_TRIPLES, REGRESSED_CELLS // setting.grid.cells)), 3
         )
-        guess = plain_guess(objective, triples)
+        guesses = plain_guesses(objective, triples)
+        guess = guesses[0]
         regression = Regression(
             setting, triples, [1], guess.candidate.changed(setting.fields, {}), self.spend
         )
         by_polynomials, by_any = regression.left_by_any_reaction(guess.candidate.config.terms)
         if by_polynomials > COMPLETE and by_any < NOT_POLYNOMIAL * by_polynomials:
             return
-        best = self._pursue(objective, guess)
+        if objective.unexplained(guess) < PROMISING:
+            self.tell(Found(guess.candidate, objective.unexplained(guess)))
+        fitted = [fitted_guess(objective, one, 2) for one in guesses]
+        best = self._pursue(objective, min(fitted, key=partial(cost, objective)))
         # Nothing is hidden if the present state decides the change. Nor is it sought past a good rival.
         if min(best, rival, by_any) < max(COMPLETE, objective.noise / objective.persistence):
             return
