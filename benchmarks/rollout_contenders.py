@@ -7,7 +7,9 @@ from functools import cached_property, partial
 
 import numpy as np
 import onnx
+import onnx_ir
 import torch
+from onnx_ir.passes.common import RemoveUnusedNodesPass
 from surrogate_export.calibration import with_card
 from surrogate_export.checked_stepper import CheckedStepper
 from surrogate_export.tracing import trace
@@ -58,8 +60,9 @@ class Contenders:
         graph.graph.node.append(onnx.helper.make_node("Flatten", ["history"], ["cells"]))
         for name, value in {"from": 0, "to": len(self.card.checks), "along": 1}.items():
             graph.graph.initializer.append(onnx.numpy_helper.from_array(np.array([value]), name))
-        inputs, outputs = ([value.name for value in side] for side in (graph.graph.input, graph.graph.output))
-        return onnx.utils.Extractor(graph).extract_model(inputs, outputs).SerializeToString()
+        model = onnx_ir.from_proto(graph)
+        RemoveUnusedNodesPass()(model)
+        return onnx_ir.to_proto(model).SerializeToString()
 
     @cached_property
     def _plain(self):
@@ -104,7 +107,7 @@ class Contenders:
     def _bare_ring(self):
         cuda = self.device == "cuda"
         session = (
-            sessions.cuda_session(self._bare, 1)
+            sessions.cuda_session(self._bare, 1, not self.card.has_loop)
             if cuda
             else sessions.cpu_session(self._bare, self._engine.threads)
         )

@@ -114,6 +114,7 @@ def compare(run, model, options):
         key
         for key in LABELS
         if key not in options.without
+        and (key != "plain" or not card.has_loop)  # torch cannot export it
         and (key != "paper" or len(run.problem.grid) == 2)
         and (key != "solver" or "system" in manifest.source)
     ]

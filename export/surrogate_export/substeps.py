@@ -41,6 +41,9 @@ class OnePass(nn.Module):
 def close_loop(graph: ir.Graph) -> None:
     """Make a graph that was traced from `OnePass` into the module's, in place."""
     state = graph.inputs.pop()
+    for node in state.consumers():  # torch.export may read the batch size off any input
+        if node.op_type == "Shape" and node.attributes.get_int("end") == 1:
+            node.replace_input_with(0, graph.inputs[0])
     last, result, counts, first = (graph.outputs.pop() for _ in ENDS)
     exit_node, inside, reached = last.producer(), list[ir.Node](), {state}
     assert exit_node is not None

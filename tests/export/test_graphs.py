@@ -1,8 +1,10 @@
 """Every network goes through the one export path, to operators that a GPU has."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from runpy import run_path
+from typing import get_args
 
 import numpy as np
 import onnx_ir
@@ -15,10 +17,18 @@ from surrogate_export.tracing import trace
 from surrogate_fields import BadInput
 from surrogate_fields.problem import Problem, Tracked
 from surrogate_fields.scores import tracked_quantity
-from surrogate_models.config import CoreConfig, LinearCoreConfig, ModelConfig, NetworkConfig
+from surrogate_models.config import (
+    CoreConfig,
+    EquationCoreConfig,
+    LinearCoreConfig,
+    ModelConfig,
+    Multiplier,
+    NetworkConfig,
+)
 from surrogate_models.cores import CORES, Core
 from surrogate_models.networks import register
 from surrogate_models.stepper.stepper import Stepper
+from surrogate_models.terms import LAPLACIAN, Factor, Operator, Term
 from surrogate_runtime.engine import sessions
 from surrogate_runtime.guard.checks import STATISTICS, Statistic
 from surrogate_runtime.guard.limits import SizeRule
@@ -26,10 +36,10 @@ from toys import smooth_noise
 
 # With a float32 CUDA kernel at opset 18, by onnxruntime's docs/OperatorKernels.md.
 CUDA_KERNELS = """
-Abs Add AveragePool Cast Ceil Clip Concat Conv ConvTranspose DepthToSpace Div Einsum Equal Erf Exp Expand
-Flatten Gather Gemm Greater Identity InstanceNormalization LayerNormalization Less Loop MatMul Max MaxPool
-Min Mul Neg Pow Reciprocal ReduceL2 ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Resize Sigmoid Sign
-Slice Softmax SpaceToDepth Split Sqrt Squeeze Sub Tanh Transpose Unsqueeze Where
+Abs Add AveragePool Cast Ceil Clip Concat Conv ConvTranspose Cos DepthToSpace Div Einsum Equal Erf Exp
+Expand Flatten Gather Gemm Greater Identity InstanceNormalization LayerNormalization Less Loop MatMul Max
+MaxPool Min Mul Neg Pow Reciprocal ReduceL2 ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Resize
+Sigmoid Sign Sin Slice Softmax SpaceToDepth Split Sqrt Squeeze Sub Tanh Transpose Unsqueeze Where
 """
 CUDA_OPERATORS = set(CUDA_KERNELS.split())
 FLOW = Problem(
@@ -102,12 +112,49 @@ def test_default_models_use_only_operators_that_cuda_has(exported, tmp_path):
     ],
 )
 def test_other_networks_agree_with_torch_in_operators_that_cuda_has(model, plan, tmp_path):
-    module = checked(model, **plan)
-    graph = trace(module).SerializeToString()
+    graph = require_agreement(checked(model, **plan))
     assert operators_once_the_batch_is_known(graph, tmp_path) <= CUDA_OPERATORS
+
+
+U, H, C, F = (Factor(variable) for variable in (0, 1, ~0, ~1))
+EVERY_KIND = (
+    Term(0, (F,)),
+    Term(0, (C, U), parameters=((0, -1),)),
+    Term(0, (U,), Operator((0, 0, 0))),
+    Term(0, (U,), Operator((1,))),
+    Term(0, (U, U, H), LAPLACIAN),
+    Term(0, (U, H)),
+    Term(0, pair=(Factor(0, Operator(laplacians=-1)), U), pairing="cross"),
+    Term(1, (U,)),
+    Term(1, pair=(C, H), pairing="flux"),
+)
+EVERY_PART = EquationCoreConfig(EVERY_KIND, 1, 1, 1.5, 3, 4, 3, 2, get_args(Multiplier))
+
+
+@pytest.mark.parametrize(
+    ("core", "model"),
+    [(EVERY_PART, None), (EVERY_PART, BeyondTheTracer), (EquationCoreConfig(EVERY_KIND[2:4]), None)],
+)
+def test_an_equation_agrees_with_torch_in_operators_that_cuda_has(core, model, tmp_path):
+    torch.manual_seed(0)
+    problem = replace(FLOW, spacing=(1, 1.2), constants=("c",), parameters=("p",))
+    network = model and NetworkConfig(register(model), "small", core_change=True)
+    stepper = Stepper(ModelConfig(problem, 1, (None,), core=core, network=network))
+    for name in (*stepper.core.shapes, "forcings"):
+        stepper.core.get_buffer(name).uniform_(0.01, 0.05).mul_(0.01 if name == "observer" else 1)
+    stepper.core.parameter_units.fill_(1)
+    graph = require_agreement(CheckedStepper(stepper).eval(), on_cuda=not model)
+    assert model or operators_once_the_batch_is_known(graph, tmp_path) <= CUDA_OPERATORS
+
+
+def require_agreement(module, on_cuda=True):
+    """Of the module's graph with torch, on every device. Gives the graph."""
+    graph = trace(module).SerializeToString()
     inputs = {name: torch.rand(3, *shape) + 0.5 for name, shape in module.card.input_shapes.items()}
+    if module.stepper.config.has_equation and "memory" in inputs:  # its modes, and whether it has begun
+        inputs["memory"] = torch.cat([inputs["memory"][:, :-1] / 1000, torch.tensor([[0], [1], [1]])], 1)
     opened = [sessions.cpu_session(graph, 1, 3)]
-    if not sessions.missing_for_cuda():
+    if on_cuda and not sessions.missing_for_cuda():
         opened.append(sessions.cuda_session(graph, 3, graphs=False))
     with torch.no_grad():
         single = module(*inputs.values())
@@ -117,6 +164,7 @@ def test_other_networks_agree_with_torch_in_operators_that_cuda_has(model, plan,
         for ours, theirs, exact in zip(found, single, double, strict=True):
             rounding = float((theirs - exact).abs().max())  # the KAN's cubes amplify it
             np.testing.assert_allclose(ours, exact, rtol=1e-3, atol=1e-4 + 10 * rounding)
+    return graph
 
 
 @pytest.mark.parametrize("model", [Circular, BeyondTheTracer])

@@ -68,7 +68,7 @@ def _joined(rows: list[Tensor]) -> Tensor:
 
 
 class Equation:
-    """See the module's docstring."""
+    """The right-hand side, its integration over a frame, and the use of given frames."""
 
     def __init__(
         self,
@@ -105,7 +105,7 @@ class Equation:
         self._explicit: dict[tuple[int, Operator], _Sum] = defaultdict(list)
         self._plain_weights: dict[tuple[int, int], _Sum] = defaultdict(list)
         steady: dict[tuple[int, Operator], _Sum] = defaultdict(list)
-        self._rows = rows = grid.uniform(torch.eye(count, device=constants.device))
+        self._rows = rows = grid.uniform(torch.eye(count, dtype=constants.dtype, device=constants.device))
         for index, term in enumerate(config.terms):
             weight = coefficients["weights"][:, index : index + 1]
             for which, power in term.parameters:
@@ -155,7 +155,7 @@ class Equation:
         for field in range(self.fields + self.config.hidden):
             parts = [symbol * state[:, j : j + 1] for (i, j), symbol in self._cross.items() if i == field]
             parts += [analysed[field]] if field in analysed else []
-            parts = parts or [torch.zeros_like(state[:, :1])]
+            parts = parts or [state[:, :1] * 0]
             rows.append(_total(parts + ([self._steady[field]] if field in self._steady else [])))
         return _joined(rows)
 
@@ -259,7 +259,7 @@ class Equation:
         """The state once a frame is given, from the modes of that frame less the predicted one."""
         if (distrust := self.symbols.curve("gain")) is not None:
             distrust = distrust + self.basis.grid.uniform(self.coefficients["gain"][..., -1])
-            error = error * (1 - distrust.clamp(0, MOST_DISTRUST))
+            error = error * (1 - distrust.clamp(0.0, MOST_DISTRUST))
         if self.config.hidden:
             hidden = (self.coefficients["coupling"] @ error.flatten(2)).unflatten(2, self.basis.shape)
             if "observer" in self.coefficients:

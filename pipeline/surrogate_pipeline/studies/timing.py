@@ -41,7 +41,9 @@ def time_training(
     batch = samples = settings.batch or PROTOCOLS[settings.recipe].batch
     if batch and device == "cpu":
         samples = min(batch, SAMPLES)
-    brief = replace(settings, model=settings.model or DEFAULT_MODEL, batch=samples, replay=_ROUNDS)
+    brief = replace(
+        settings, model=settings.model or DEFAULT_MODEL, batch=samples, replay=_ROUNDS, replay_stops=()
+    )
     with TemporaryDirectory() as folder:
         dataset = _random_dataset(Path(folder), problem)
         stepper = surrogate_models.train(dataset, dataset.path / "run", brief, report=note_round).stepper
