@@ -113,7 +113,7 @@ class NetworkConfig:
     memory_kernel: MemoryKernelConfig | None = None  # the memory carried from step to step
     potential: bool = False  # it also sees the gradient of each field's inverse Laplacian
     mean_pattern: bool = False  # it also sees the pattern that all simulations share
-    core_change: bool = False  # it also sees the core's change, and its output has the residual's spectrum
+    core_change: bool = False  # it also sees the core's change, and its output's long waves are damped
 
     @property
     def is_local(self) -> bool:

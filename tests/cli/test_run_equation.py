@@ -14,7 +14,7 @@ def test_the_terminal_and_the_report_show_the_equation_and_say_that_it_is_a_fit(
 
     file = save_simulations(tmp_path / "runs.npy", simulate, frames=20)
     words = ("run", file, "--axes", "sim,time,field,x", "--time-step", 0.2, "--field-names", NAME)
-    words += ("--steps", 1000, "--out", tmp_path / "out")
+    words += ("--boundary", "periodic", "--steps", 1000, "--out", tmp_path / "out")
     equation = f"∂{NAME}/∂t = 0.5 ∇²{NAME} − 0.25 {NAME}³"
     for shown in (surrogate(*words).output, surrogate(*words).output):  # the second trains nothing
         assert equation in shown and "is a fit" in shown

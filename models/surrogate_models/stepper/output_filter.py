@@ -1,4 +1,4 @@
-"""A filter that gives a network's output the spectrum of what is left to learn."""
+"""A filter that holds a network's long waves to the size of what is left to learn in them."""
 
 import numpy as np
 import torch
@@ -23,15 +23,16 @@ class OutputFilter(nn.Module):
         self.analysis = AxisMatrices(bases)
         self.synthesis = AxisMatrices([side * basis.T for side, basis in zip(grid.shape, bases, strict=True)])
         roots = wavenumber_squares(wavenumbers) ** 0.25
-        self._bands = np.minimum(BANDS * roots / roots.max(), BANDS - 1).astype(int)
+        self._places = (BANDS - 1) * roots / roots.max()  # of each mode, among the bands
         self.register_buffer("gains", torch.ones(fields, *grid.shape))
 
     def fit(self, residuals: Tensor) -> None:
-        """From (sample, field, *grid)."""
+        """From (sample, field, *grid). The gains only rise, and have no steps for the network to undo."""
+        bands = self._places.round().astype(int).ravel()
         for gains, power in zip(self.gains, self.analysis(residuals).square().mean(0).numpy(), strict=True):
-            bands = self._bands.ravel()
             means = np.bincount(bands, power.ravel()) / np.bincount(bands).clip(1)
-            gains[:] = torch.from_numpy(np.sqrt(means / (power.mean() + 1e-30)).clip(LEAST_GAIN)[self._bands])
+            rising = np.maximum.accumulate(np.sqrt(means / (power.mean() + 1e-30))).clip(LEAST_GAIN, 1)
+            gains[:] = torch.from_numpy(np.interp(self._places, np.arange(BANDS), rising))
 
     def forward(self, values: Tensor) -> Tensor:
         return self._filtered(values, self.gains)

@@ -1,6 +1,8 @@
 """First guesses at an equation, from the regressions, judged through the integrator."""
 
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -8,7 +10,7 @@ import numpy as np
 import torch
 from surrogate_common.arrays import Array
 
-from ...terms import Term
+from ...terms import IDENTITY, LAPLACIAN, Term
 from .candidate import Candidate, Setting, Stretches
 from .discretisation import usual_cutoffs
 from .fitting import fit
@@ -34,6 +36,18 @@ def _bases(setting: Setting) -> list[Candidate]:
     return [setting.empty, differences.having(stencil=torch.tensor(CENTRAL_DIFFERENCES))]
 
 
+def _shared_terms(weights: dict[Term, float], library: list[Term]) -> list[Term]:
+    """The shortest rate's terms, and linear ones: what one field gains by a reaction, another loses."""
+    counts = Counter(term.field for term in weights)
+    shortest = min(counts, key=lambda field: counts[field], default=0)
+    return [
+        term
+        for term in library
+        if replace(term, field=shortest) in weights
+        or (len(term.all_factors) < 2 and term.outer in (IDENTITY, LAPLACIAN))
+    ]
+
+
 def plain_guesses(objective: Objective, triples: Stretches) -> list[Trial]:
     """The best with nothing hidden, and any much shorter rival.
 
@@ -53,12 +67,11 @@ def plain_guesses(objective: Objective, triples: Stretches) -> list[Trial]:
         if regressed(cut, few)[0][1] < CUTOFF_GAIN * share:
             found[cut] = regressed(cut, terms)
     least = min(fits[0][1] for fits in found.values())
-    candidates = [
-        base.changed(fields, weights)
-        for base, fits in found.items()
-        if fits[0][1] <= WITHIN_REACH * least
-        for weights, _ in fits
-    ]
+    candidates = []
+    for base, fits in found.items():
+        if fits[0][1] <= WITHIN_REACH * least:
+            shared = regressed(base, _shared_terms(fits[-1][0], terms))[-1:] if fields > 1 else []
+            candidates += [base.changed(fields, weights) for weights, _ in fits + shared]
     guesses = [objective.trial(one) for one in {one.config: one for one in candidates}.values()]
     best = min(guesses, key=partial(cost, objective))
     # Simpson's rule's own errors make a long equation look better than it is, until both are fitted.
