@@ -89,6 +89,7 @@ def commands(train, held_out, frames, side):
         f"side={side * 0.8}",
     ]
     training = ["--model", "me-unet", "--steps", UPDATES]
+    no_search = ["--without", "equation"]  # the floors train a network
     start = ["model.onnx", "--from", "starts.npy", "--steps", STEPS, "--out", "frames.npy"]
     study = ["study", "architectures", "--data", "dataset", *training, "--out", "study"]
     return {
@@ -97,7 +98,7 @@ def commands(train, held_out, frames, side):
             ["solve", train + 2 * held_out, frames, side],
         ),
         "import": (["import", "raw.npy", "--out", "imported"], ["copy"]),
-        "train": (["train", "dataset", *training, "--out", "run"], ["train", UPDATES]),
+        "train": (["train", "dataset", *training, *no_search, "--out", "run"], ["train", UPDATES]),
         "evaluate": (["evaluate", "run"], ["evaluate"]),
         "export": (["export", "--onnx", "run"], ["export"]),
         "rollout": (["rollout", *start], ["rollout", STEPS]),
@@ -105,7 +106,7 @@ def commands(train, held_out, frames, side):
         "explain": (["explain", "run"], ["explain"]),
         "doctor": (["doctor", "model.onnx"], ["load"]),
         "study": (study, ["study", UPDATES]),
-        "run": (["run", "raw.npy", *training, "--out", "whole"], ["whole", UPDATES, STEPS]),
+        "run": (["run", "raw.npy", *training, *no_search, "--out", "whole"], ["whole", UPDATES, STEPS]),
     }
 
 

@@ -25,7 +25,9 @@ def main():
     print("| Parameter | " + " | ".join(told.scored_splits) + " |")
     print("|---" * (1 + len(told.scored_splits)) + "|")
     for name, dataset in (("given", told), ("withheld", blind)):
-        splits = evaluate(train(dataset, args.folder / name, minutes=args.minutes), dataset).splits
+        splits = evaluate(
+            train(dataset, args.folder / name, minutes=args.minutes, without=("equation",)), dataset
+        ).splits
         print(f"| {name} | " + " | ".join(f"{s.rows[MODEL].rmse:.2g}" for s in splits.values()) + " |")
 
 

@@ -10,6 +10,7 @@ from surrogate_common.records import write_record
 from surrogate_fields import open_dataset
 from surrogate_fields.dataset.simulation_writer import Trajectory, write_simulation
 from surrogate_fields.dataset.writer import writing_dataset
+from surrogate_models.found_equation import FoundEquation
 from surrogate_models.runs import record as runs
 from surrogate_pipeline.workspace import Workspace
 from toys import drifting_heat
@@ -32,6 +33,15 @@ async def test_a_wrong_entry_is_explained_in_place_and_blocks_the_job(furnished,
         )
         await user.press("backspace", "1", "enter")  # the settings of run-2, which is not trained again
         assert (user.main.step, user.app.workspace.run_path.name) == ("evaluate", "run-2")
+
+
+async def test_a_run_that_is_an_equation_shows_it(furnished, empty, using):
+    for folder in (empty / "toy").glob("run*"):
+        equation = FoundEquation({"u": {"∇²u": 0.25}}, 0.001)
+        write_record(folder / runs.RECORD, replace(runs.read_run(folder), equation=equation, curve=()))
+    async with using() as user:
+        await user.press("2")
+        assert user.screen.count("∂u/∂t = 0.25 ∇²u") == 2 and "This is a fit" in user.screen
 
 
 async def test_a_stopped_run_is_resumed_with_its_own_settings(furnished, empty, using):

@@ -185,7 +185,12 @@ class TrainPane(Pane):
             for row, label, colour in BASELINES
             if row in baselines
         ]
-        self.loss.show([Curve("", loss)], "Drawn as the model trains.")
+        message = "Drawn as the model trains."
+        if self.record and self.record.complete and self.record.equation:
+            message = "\n".join(
+                ["No network was trained. The fitted equation:", "", *self.record.equation.lines()]
+            )
+        self.loss.show([Curve("", loss)], message)
         self.validation.show([Curve("network", validation), *levels], "Drawn after each validation rollout.")
         if self.record and self.record.config:
             self.tiles.set(BEST, number(self.record.validation_rmse))
