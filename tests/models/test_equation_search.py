@@ -200,3 +200,17 @@ def test_a_search_that_the_clock_cut_short_is_repeated_exactly(tmp_path, monkeyp
     assert first.record.stops[0] is not None
     monkeypatch.undo()
     assert train(dataset, tmp_path / "again", first.record.replaying_settings).checksum == first.checksum
+
+
+def test_finite_volumes_with_a_stiff_flux_are_matched_on_their_own_grid(tmp_path):
+    def rate(n, c):
+        flux = (n + np.roll(n, 1)) / 2 * (c - np.roll(c, 1)) / 0.3
+        drift = (np.roll(flux, -1) - flux) / 0.3
+        return 0.5 * laplacian(n, [0.3]) - 2.5 * drift + 0.5 * n * (1 - n), laplacian(c, [0.3]) + n - c
+
+    def simulate(rng):
+        return integrate(rate, [1 + 0.2 * smooth(rng, 64), 1 + 0.1 * smooth(rng, 64)], 0.4, 40)
+
+    equation = identify(write_dataset(tmp_path, simulate, spacing=(0.3,), frame_time=0.4)).equation
+    assert equation.stepper.config.core.refinement == 1 and equation.validation.rmse < 1e-3
+    assert equation.found.rates["u"]["∇·(u ∇v)"] == pytest.approx(-2.5, rel=0.01)

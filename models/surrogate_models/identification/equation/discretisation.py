@@ -13,6 +13,7 @@ SUBSTEPS = (1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0)
 DEALIASING = (1 / 2, 2 / 3, 1, 4 / 3)  # usual cutoffs, as shares of the frames' highest wavenumber
 UNCUT = 2 * math.pi
 GAIN = 0.98
+OWN_STENCIL = 0.3  # how near the fitted Laplacian is to second-order differences
 _CUTOFFS = (("input_cutoff", "output_cutoff"), ("input_cutoff",), ("output_cutoff",))
 
 
@@ -49,7 +50,10 @@ class _Descent:
         mode = 2 * math.pi / max(grid.shape)
         self.tries(dict.fromkeys(some, k) for some in _CUTOFFS[:2] for k in usual_cutoffs(grid)[:2])
         config = self.trial.candidate.config
-        if config.input_cutoff > usual_cutoffs(grid)[2] - mode:
+        # Differences on the frames' own grid leave no finer state, and would not damp one.
+        stencil = self.trial.candidate.coefficients.get("stencil")
+        own_grid = stencil is not None and abs(stencil[2] - 1) < OWN_STENCIL
+        if config.input_cutoff > usual_cutoffs(grid)[2] - mode and not own_grid:
             if config.refinement == 1:  # higher cutoffs, and sampling, only show on a finer grid
                 first = self.trial, self.merit
                 self.takes({"refinement": 1.5}, anyway=True)
