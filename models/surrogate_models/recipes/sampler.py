@@ -16,7 +16,7 @@ from surrogate_fields.inputs import Inputs, stack_inputs
 from surrogate_fields.problem import GIVEN_FRAMES
 from torch import Tensor
 
-from ..config import Symmetry
+from ..config import EquationCoreConfig, Symmetry
 from ..stepper.learned import Residual
 from ..stepper.memory_kernel import MemoryKernel
 from ..stepper.stepper import Stepper
@@ -96,7 +96,9 @@ class Sampler:
         early = 0 if self.stepper.memory_shape is None else min(scored, last)
         time = int(rng.integers(1 + (early if rng.random() < FROM_THE_START else last)))
         # An equation that has yet to infer a hidden field makes errors that no network can foresee.
-        if time < early and (rng.random() > OPENING or getattr(self.stepper.config.core, "hidden", 0)):
+        core = self.stepper.config.core
+        infers = isinstance(core, EquationCoreConfig) and core.hidden > 0
+        if time < early and (rng.random() > OPENING or infers):
             time = early
         primed = min(time, scored + 1 if rng.random() < MIDWAY else PRIMING)
         if self.learned.memory_kernel and rng.random() < COLD:
