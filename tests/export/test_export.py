@@ -210,4 +210,5 @@ def test_each_start_in_a_batch_takes_its_own_substeps(equation):
 
     assert Engine(export.path, "cpu").card.has_loop
     np.testing.assert_allclose(step(mild, stiff), np.concatenate([step(mild), step(stiff)]), atol=1e-5)
-    np.testing.assert_allclose(step(stiff)[0], excitable(np.random.default_rng(0), 2)[1:2], atol=0.15)
+    truth = excitable(np.random.default_rng(0), 2)[1:2]
+    assert np.linalg.norm(step(stiff)[0] - truth) < 0.1 * np.linalg.norm(truth - stiff)
